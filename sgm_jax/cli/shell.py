@@ -1,0 +1,50 @@
+"""What both commands share: one-line errors, exit statuses and the compilation cache."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+import platformdirs
+
+from sgm_jax.errors import SgmError
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def printable(text: object) -> str:
+    """With control characters spelt out, so that a user's text can't drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def exit_status(command: Callable[[], None]) -> int:
+    try:
+        command()
+    except SgmError as error:
+        print(f"error: {printable(error)}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"error: {printable(where + (error.strerror or str(error)))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted; the same command carries on from the last checkpoint", file=sys.stderr)
+        return 130
+    return 0
+
+
+def use_compilation_cache() -> None:
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        folder = platformdirs.user_cache_path("sgm_jax") / "compiled"
+        try:
+            # Whoever can write here can run code as this user.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            return
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,0 +1,1 @@
+"""Evaluation: how close synthetic data is to real data, and whether it copies it."""

@@ -1,0 +1,28 @@
+"""The papers' own settings, for the `:paper` variants."""
+
+from dataclasses import replace
+
+from sgm_jax.diffusion import Objective, Sampler
+from sgm_jax.experiments.config import Experiment
+from sgm_jax.series import TSGM
+from sgm_jax.training import Optimiser
+
+
+def published_tsgm(plain: Experiment, iter_pre: int) -> Experiment:
+    """Keeps d_in, d_t and use_alt. What the paper leaves open follows TimeGAN's and Song et al.'s defaults."""
+    recipe = plain.recipe
+    assert isinstance(recipe, TSGM)
+    network = replace(recipe.network, channels=32, max_channels=128, blocks=2, middle_width=256, whiten=False)
+    train = replace(
+        recipe.train,
+        pretrain_steps=iter_pre,
+        steps=40_000,
+        batch=128,
+        pairs=None,
+        objective=Objective(),
+        optimiser=Optimiser("adam", rate=2e-4, warmup=5000, anneal=False, ema=0.9999),
+        autoencoder_optimiser=Optimiser("adam", rate=1e-3, warmup=0, anneal=False),
+        alt_rate=1e-3,
+        validate_every=5000,
+    )
+    return replace(plain, recipe=replace(recipe, network=network, train=train, sampler=Sampler("pc", steps=1000)))

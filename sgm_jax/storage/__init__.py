@@ -1,0 +1,1 @@
+"""Everything that touches the disk: atomic writes, array folders and the model format."""

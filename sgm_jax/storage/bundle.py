@@ -1,0 +1,56 @@
+"""A folder with one JSON document and a tree of orbax arrays. Checkpoints and saved models are both this."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from sgm_jax.errors import InputError
+from sgm_jax.storage.atomic import staged
+
+DOCUMENT, ARRAYS = "model.json", "arrays"
+
+
+def digest(document: Any, arrays: Any) -> str:
+    total = hashlib.sha256(json.dumps(document, sort_keys=True).encode())
+    for leaf in jax.tree.leaves(arrays):
+        total.update(np.ascontiguousarray(leaf).data)
+    return total.hexdigest()
+
+
+def write_bundle(folder: Path, document: dict[str, Any], arrays: dict[str, Any]) -> None:
+    from orbax.checkpoint import v1 as orbax  # slow to import, and not needed until something is saved
+
+    arrays = jax.tree.map(np.asarray, arrays)
+    with staged(folder) as draft:
+        draft.mkdir()
+        if jax.tree.leaves(arrays):
+            orbax.save(draft / ARRAYS, arrays)
+        text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
+        (draft / DOCUMENT).write_text(text, encoding="utf-8")
+
+
+def read_document(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / DOCUMENT).read_text(encoding="utf-8")))
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not a saved model: there is no {folder / DOCUMENT}") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder} is damaged: {DOCUMENT} can't be read ({error})") from error
+
+
+def read_arrays(folder: Path, document: dict[str, Any]) -> dict[str, Any]:
+    """The arrays, once they and the document have matched the checksum."""
+    from orbax.checkpoint import v1 as orbax
+
+    try:
+        arrays: Any = orbax.load((folder / ARRAYS).resolve()) if (folder / ARRAYS).exists() else {}
+    except Exception as error:  # orbax and tensorstore raise many kinds
+        raise InputError(f"{folder} is damaged: {ARRAYS}/ can't be read") from error
+    content = {name: value for name, value in document.items() if name != "checksum"}
+    if digest(content, arrays) != document.get("checksum"):
+        raise InputError(f"{folder} is damaged: its files don't match their checksum")
+    return arrays

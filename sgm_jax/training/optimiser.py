@@ -1,0 +1,61 @@
+"""Gradient steps, their schedule and the running average of the weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from annotated_types import Ge, Gt, Lt
+from jax import Array
+
+from sgm_jax.training.soap import scale_by_soap
+
+Params = Any
+
+
+class Clock(NamedTuple):
+    step: Array
+    progress: Array
+    """From 0 to 1. Under a time limit it can run ahead of the steps, so that the schedule still ends."""
+
+
+class Learner(NamedTuple):
+    params: Params
+    average: Params
+    optimiser_state: optax.OptState
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    method: Literal["soap", "adam", "muon"] = "soap"
+    rate: Annotated[float, Gt(0)] = 3e-3
+    warmup: Annotated[int, Ge(0)] = 100
+    anneal: bool = True
+    """Lower the rate in a straight line, to zero at the end."""
+    weight_decay: Annotated[float, Ge(0)] = 0.0
+    clip: Annotated[float, Gt(0)] = 1.0
+    """The largest gradient norm."""
+    ema: Annotated[float, Ge(0), Lt(1)] = 0.999
+    """At step k the average decays by min(ema, (1 + k) / (10 + k))."""
+
+    def start(self, params: Params) -> Learner:
+        return Learner(params, params, self._direction().init(params))
+
+    def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:
+        value, gradients = jax.value_and_grad(loss)(learner.params)
+        direction, state = self._direction().update(gradients, learner.optimiser_state, learner.params)
+        rate = self.rate * jnp.minimum(1, (clock.step + 1) / (self.warmup + 1))
+        if self.anneal:
+            rate *= 1 - clock.progress
+        params = jax.tree.map(lambda param, change: param - rate * change, learner.params, direction)
+        decay = jnp.minimum(self.ema, (1 + clock.step) / (10 + clock.step))
+        return Learner(params, optax.incremental_update(params, learner.average, 1 - decay), state), value
+
+    def _direction(self) -> optax.GradientTransformation:
+        return optax.chain(
+            optax.clip_by_global_norm(self.clip),
+            scale_by_soap() if self.method == "soap" else optax.contrib.muon(-1.0, consistent_rms=0.2) if self.method == "muon" else optax.scale_by_adam(),
+            optax.add_decayed_weights(self.weight_decay),
+        )
