@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from sgm_jax.errors import InputError
+from sgm_jax.errors import DivergedError, InputError
 
 
 def require_count(name: str, value: Any, least: int = 0) -> int:
@@ -39,3 +39,21 @@ def in_batches(
         if report:
             report((index + 1) / calls)
     return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)
+
+
+def map_batches(apply: Callable[[Array, Any], Any], key: Array, inputs: Any, batch: int) -> Any:
+    """`in_batches` over the rows of a tree of arrays. The last batch is padded with rows from the start."""
+    count = len(jax.tree.leaves(inputs)[0])
+    starts = iter(range(0, count, batch))
+
+    def draw(key: Array) -> Any:
+        rows = (next(starts) + np.arange(batch)) % count
+        return apply(key, jax.tree.map(lambda array: array[rows], inputs))
+
+    return in_batches(draw, key, count, batch)
+
+
+def require_finite(samples: np.ndarray) -> np.ndarray:
+    if not np.isfinite(samples).all():
+        raise DivergedError("sampling gave values that aren't finite; train for longer or take more sampler steps")
+    return samples

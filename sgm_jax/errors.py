@@ -11,3 +11,7 @@ class InputError(SgmError, ValueError):
 
 class DivergedError(SgmError, FloatingPointError):
     """Training or sampling produced a number that isn't finite."""
+
+
+def needs_fast_recipe(recipe: str, action: str) -> InputError:
+    return InputError(f"the {recipe} recipe can't {action}; fit the fast recipe, which is the default")

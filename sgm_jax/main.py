@@ -19,7 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         allow_abbrev=False,
     )
     parser.add_argument("--config", required=True, help="a file or a shipped config's name, with an optional :variant")
-    parser.add_argument("--workdir", type=Path, help="the folder for the results (default: runs/ and the config's name)")
+    parser.add_argument(
+        "--workdir", type=Path, help="the folder for the results (default: runs/ and the config's name)"
+    )
     parser.add_argument("--print-config", action="store_true", help="show every setting and stop")
     options, rest = parser.parse_known_args(arguments)
     overrides, words = {}, iter(rest)
@@ -40,18 +42,19 @@ def _run(options: argparse.Namespace, overrides: dict[str, str]) -> None:
         print(json.dumps(experiment.settings(), indent=1))
         return
 
-    from sgm_jax.cli.progress import show_progress
     from sgm_jax.experiments.run import run_experiment
+    from sgm_jax.training import Monitor
+    from sgm_jax.training.progress import showing_progress
 
     file, variant = parse_spec(options.config)
     workdir = options.workdir or Path("runs", file.stem if variant == "plain" else f"{file.stem}-{variant}")
     use_compilation_cache()
-    with show_progress() as report:
-        scores = run_experiment(experiment, workdir, report)
+    with showing_progress(Monitor()) as monitor:
+        scores = run_experiment(experiment, workdir, monitor.report)
     for name, value in scores.items():
         if not name.endswith("_std"):
             spread = f" ± {scores[f'{name}_std']:.3f}" if f"{name}_std" in scores else ""
-            print(f"{name:<16}{value:.3f}{spread}")
+            print(f"{name:<20}{value:.3f}{spread}")
     print(f"The model, samples.csv and samples.png are in {workdir}")
 
 

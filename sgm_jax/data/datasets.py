@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
 import pandas as pd
 import platformdirs
 
@@ -40,6 +41,7 @@ _ADULT = (
     "age workclass fnlwgt education education_num marital_status occupation relationship race sex "
     "capital_gain capital_loss hours_per_week native_country income"
 )
+_ADULT_DIALECT = {"names": _ADULT.split(), "skipinitialspace": True}
 _MAGIC = "fLength fWidth fSize fConc fConc1 fAsym fM3Long fM3Trans fAlpha fDist class"
 
 DATASETS = {
@@ -49,7 +51,8 @@ DATASETS = {
     "ai4i": Dataset("ai4i2020.csv", _uci("601/ai4i+2020+predictive+maintenance+dataset"), (10000, 5), 3),
     "occupancy": Dataset("Occupancy_Estimation.csv", _uci("864/room+occupancy+estimation"), (10129, 13), 2),
     "etth": Dataset("ETTh1.csv", f"{_GITHUB}/zhouhaoyi/ETDataset/main/ETT-small/ETTh1.csv", (17420, 7), 1),
-    "adult": Dataset("adult.data", _uci("2/adult"), (32561, 15), 0, {"names": _ADULT.split(), "skipinitialspace": True}),
+    "adult": Dataset("adult.data", _uci("2/adult"), (32561, 15), 0, _ADULT_DIALECT),
+    "adult_test": Dataset("adult.test", _uci("2/adult"), (16281, 15), 0, {**_ADULT_DIALECT, "skiprows": 1}),
     "default": Dataset(
         "default.csv",
         _uci("350/default+of+credit+card+clients"),
@@ -69,6 +72,18 @@ def load_dataset(name: DatasetName, path: str | None = None) -> pd.DataFrame:
         return _google_prices()
     dataset = DATASETS[name]
     return _read(dataset, _locate(dataset, path))
+
+
+def load_split(name: DatasetName, path: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A table's training and held-out rows: Adult's own split, and a fixed nine to one for the others."""
+    frame = load_dataset(name, path)
+    if name == "adult":
+        folder = path and str(Path(path).parent if Path(path).is_file() else path)
+        test = _read(DATASETS["adult_test"], _locate(DATASETS["adult_test"], folder))
+        return frame, test.assign(income=test["income"].str.removesuffix("."))
+    order = np.random.RandomState(0).permutation(len(frame))
+    training, held_out = np.split(order, [int(0.9 * len(frame))])
+    return frame.iloc[training], frame.iloc[held_out]
 
 
 def _google_prices() -> pd.DataFrame:
@@ -115,7 +130,9 @@ def _download(dataset: Dataset, target: Path) -> None:
                 download.replace(draft)
             _read(dataset, draft)
     except (OSError, BadZipFile, KeyError, InputError) as error:
-        export = f" (a CSV export of {dataset.archived_as}, without its first row and column)" * bool(dataset.archived_as)
+        export = f" (a CSV export of {dataset.archived_as}, without its first row and column)" * bool(
+            dataset.archived_as
+        )
         raise InputError(
             f"could not download {dataset.url} ({error}). Put {dataset.file}{export} in {target.parent}, "
             "or in a folder that SGM_JAX_DATA names"

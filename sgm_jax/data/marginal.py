@@ -40,6 +40,12 @@ def tally(values: np.ndarray, owners: np.ndarray | None = None) -> Tally:
     return Tally(distinct, counts, np.bincount(pairs % len(distinct), minlength=len(distinct)))
 
 
+def holders(values: np.ndarray, owners: np.ndarray | None = None) -> int:
+    """How many rows, or owners, have any value."""
+    present = ~np.isnan(values)
+    return int(present.sum()) if owners is None else len(np.unique(owners[present]))
+
+
 @dataclass(frozen=True)
 class Extent:
     """The values that may come out: from low to high, and multiples of `step` unless that is 0."""
@@ -105,6 +111,20 @@ class Marginal:
         """The probabilities between which `quantile` gives each value."""
         half = self.extent.step / 2
         return self._cdf(values - half, "left"), self._cdf(values + half, "right")
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        """Per unit of the column. Beyond the range it goes on falling, ever more slowly."""
+        low, high = self.extent.low, self.extent.high
+        span, inside = high - low or self.extent.step or 1, np.clip(values, low, high)
+        # Averaged over a neighbourhood that holds 2% of the rows, since the knots are too noisy to differentiate.
+        middle = np.mean(self.interval(inside), 0)
+        reach = np.clip(np.minimum(middle, 1 - middle), 1e-3, 1e-2)
+        around = np.clip(middle - reach, 0, 1), np.clip(middle + reach, 0, 1)
+        start, stop = (np.interp(edge, self.probabilities, self.quantiles) for edge in around)
+        own = np.diff(self.interval(inside), axis=0)[0]
+        width = self.extent.step or span / 1000
+        density = np.maximum((around[1] - around[0]) / np.maximum(stop - start, width), own / width)
+        return np.log(density) - 10 * np.log1p(5 * np.abs(values - inside) / span)
 
     def _cdf(self, values: np.ndarray, side: str) -> np.ndarray:
         quantiles, probabilities = np.array(self.quantiles), np.array(self.probabilities)

@@ -6,6 +6,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
+from sgm_jax.data.sequences import Order, counting_up, runs
+
 
 def cut(rows: Float[Array, "row channel"], starts: Int[Array, " count"], window: int) -> Array:
     return jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(rows, start, window))(starts)
@@ -20,16 +22,27 @@ def all_windows(rows: np.ndarray, window: int) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(rows, window, axis=0).swapaxes(1, 2)
 
 
-def split_starts(length: int, window: int, held_out_share: float) -> tuple[np.ndarray, np.ndarray]:
-    """The starts of training and of held-out windows, which share no row.
+def held_out_rows(order: Order, window: int, share: float) -> np.ndarray:
+    """Whole entities where there are enough, and otherwise evenly spread blocks of time, two windows long.
 
-    Held-out blocks are two windows long and evenly spread. A series too short to spare one has none.
+    A series too short to spare a block has none.
     """
-    block = 2 * window
-    blocks = max(1, round(held_out_share * length / block)) if held_out_share and length >= 5 * block else 0
-    held = np.zeros(length, bool)
-    for centre in (np.arange(blocks) + 0.5) * length / max(blocks, 1):
-        held[int(centre) - window : int(centre) + window] = True
-    before = np.concatenate([[0], held.cumsum()])
-    held_rows = before[window:] - before[:-window]
-    return np.flatnonzero(held_rows == 0), np.flatnonzero(held_rows == window)
+    length, entities = len(order.rows), len(order.lengths)
+    if share and entities >= 20:
+        return (np.random.default_rng(0).permutation(entities) < max(3, share * entities))[order.entities]
+    held, half = np.zeros(length, bool), min(window, max(24, length // 100))
+    blocks = max(1, round(share * length / (2 * half))) if share and length >= 10 * half else 0
+    for centre in ((np.arange(blocks) + 0.5) * length / max(blocks, 1)).astype(int):
+        held[centre - half : centre + half] = True
+    return held
+
+
+def window_starts(follows: np.ndarray, held: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """The start and stop of every window that stays in one run of rows, all held out or none.
+
+    A run shorter than the window gives one short window.
+    """
+    firsts, stops = runs(follows & (held == np.roll(held, 1)))
+    counts = np.maximum(stops - firsts - window + 1, 1)
+    starts = np.repeat(firsts, counts) + counting_up(counts)
+    return starts, np.minimum(starts + window, np.repeat(stops, counts))

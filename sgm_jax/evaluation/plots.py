@@ -1,17 +1,28 @@
 """Real against synthetic. Figures are made without pyplot, so they need no display and touch no global state."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from sklearn.manifold import TSNE
+
+from sgm_jax.data.clock import fit_clock
+from sgm_jax.data.forms import DateForm, LabelForm
+from sgm_jax.data.kinds import Form
+from sgm_jax.data.marginal import fit_extent
+from sgm_jax.evaluation.comparison import Comparison
+from sgm_jax.evaluation.table_scores import correlations, shape_errors, some_rows
 
 COLOURS = {"real": "#d1495b", "synthetic": "#00798c"}
 TSNE_POINTS = 1000
 
 
-def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[str]) -> Figure:
+def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[object]) -> Figure:
     """The TSGM paper's t-SNE plot, beside traces of up to four channels."""
     generator = np.random.default_rng(0)
     sides = [windows[generator.permutation(len(windows))[:TSNE_POINTS]] for windows in (real, synthetic)]
@@ -31,14 +42,150 @@ def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[str]) 
             axes.plot(windows[:12, :, channel].T, color=COLOURS[label], linewidth=0.9, alpha=0.8)
             axes.spines[["top", "right"]].set_visible(False)
     for axes, channel in zip(grid[:, 0], channels, strict=True):
-        axes.set_ylabel(names[channel], parse_math=False, fontsize=9)
+        axes.set_ylabel(_short(names[channel]), parse_math=False, fontsize=9)
     return figure
 
 
 def _draw_tsne(axes: Axes, real: np.ndarray, synthetic: np.ndarray) -> None:
     points = np.vstack([real, synthetic])
-    embedded = TSNE(perplexity=min(40, len(points) / 4), max_iter=300, random_state=0).fit_transform(points)
+    embedded = TSNE(
+        perplexity=min(40, len(points) / 4),
+        max_iter=300,
+        init="pca" if points.shape[1] > 1 else "random",
+        random_state=0,
+    ).fit_transform(points)
     for label, side in zip(COLOURS, np.split(embedded, [len(real)]), strict=True):
         axes.scatter(*side.T, s=9, alpha=0.45, linewidths=0, color=COLOURS[label], label=label)
     axes.set(title="t-SNE", xticks=[], yticks=[])
     axes.legend(frameon=False, markerscale=2)
+
+
+def plot_distributions(comparison: Comparison, most: int = 24) -> Figure:
+    """The worst columns first. Axes stop short of the extremes, and rare levels are pooled, so no one row shows."""
+    errors = shape_errors(comparison, comparison.synthetic)
+    worst = np.argsort(-errors, kind="stable")[:most]
+    figure, grid = _panels(len(worst))
+    for axes, index in zip(grid, worst, strict=False):
+        column, sides = comparison.columns[index], (comparison.real[:, index], comparison.synthetic[:, index])
+        _title(axes, f"{_short(column.name)}  ({errors[index]:.1f}% off)")
+        if isinstance(column.form, LabelForm):
+            _draw_levels(axes, column.form, *sides)
+        else:
+            _draw_histogram(axes, column.form, *sides)
+    return figure
+
+
+def plot_correlations(comparison: Comparison, most: int = 30) -> Figure | None:
+    """Of numbers and two-level categories."""
+    usable = [i for i, c in enumerate(comparison.columns) if len(getattr(c.form, "levels", ())) <= 2][:most]
+    if len(usable) < 2:
+        return None
+    real, synthetic = (correlations(some_rows(table)[:, usable]) for table in (comparison.real, comparison.synthetic))
+    figure = Figure(figsize=(12, 4.2), layout="constrained")
+    grid = figure.subplots(1, 3, sharey=True)
+    for axes, (title, matrix) in zip(
+        grid, {"real": real, "synthetic": synthetic, "difference": synthetic - real}.items(), strict=True
+    ):
+        image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1)
+        axes.set(title=title, xticks=[])
+    grid[0].set_yticks(
+        range(len(usable)), [_short(comparison.columns[i].name) for i in usable], parse_math=False, fontsize=8
+    )
+    figure.colorbar(image, ax=grid, shrink=0.8)
+    return figure
+
+
+def plot_tsne(comparison: Comparison) -> Figure:
+    figure = Figure(figsize=(7, 5.5), layout="constrained")
+    count = min(TSNE_POINTS, len(comparison.real), len(comparison.synthetic))
+    _draw_tsne(figure.subplots(), *(some_rows(points, count) for points in comparison.points()[:2]))
+    return figure
+
+
+def plot_curves(
+    names: Sequence[object], across: np.ndarray, real: np.ndarray, synthetic: np.ndarray, label: str
+) -> Figure:
+    """A panel for each column of the two arrays, the furthest apart first."""
+    gaps = np.nan_to_num(np.abs(real - synthetic)).mean(0) / (np.nan_to_num(np.abs(real)).max(0) + 1e-12)
+    worst = np.argsort(-gaps, kind="stable")[:12]
+    figure, grid = _panels(len(worst))
+    for axes, index in zip(grid, worst, strict=False):
+        _title(axes, _short(names[index]))
+        for side, curves in zip(COLOURS, (real, synthetic), strict=True):
+            axes.plot(across, curves[:, index], color=COLOURS[side], linewidth=1.8)
+    figure.supxlabel(label, fontsize=10)
+    return figure
+
+
+def plot_forecast(
+    history: pd.DataFrame,
+    paths: pd.DataFrame,
+    *,
+    time: Any = None,
+    entity: Any = None,
+    columns: Sequence[Any] | None = None,
+) -> Figure:
+    """A fan chart: the end of the history, then the paths' median and their central 50% and 90%. Of the first entity."""
+    if entity is not None:
+        history, paths = (frame[frame[entity] == paths[entity].iloc[0]] for frame in (history, paths))
+    times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
+    if times:
+        history = history.iloc[np.argsort(fit_clock(paths, times, {}, None).moments(history), kind="stable")]
+    horizon = len(paths) // paths.iloc[:, 0].nunique()
+    numbers = [name for name in paths.iloc[:, 1:].select_dtypes("number") if name not in (*times, entity)]
+    names = list(columns or numbers[-12:])
+    figure, grid = _panels(len(names), across=2)
+    for axes, name in zip(grid, names, strict=False):
+        past = pd.to_numeric(history[name], errors="coerce").to_numpy(float, na_value=np.nan)[-3 * horizon :]
+        bands = np.nanquantile(paths[name].to_numpy(float).reshape(-1, horizon), [0.05, 0.25, 0.5, 0.75, 0.95], 0)
+        ahead = np.arange(1, horizon + 1)
+        _title(axes, _short(name))
+        axes.plot(np.arange(1 - len(past), 1), past, color=COLOURS["real"])
+        axes.plot(ahead, bands[2], color=COLOURS["synthetic"])
+        for low, high in (bands[[0, 4]], bands[[1, 3]]):
+            axes.fill_between(ahead, low, high, color=COLOURS["synthetic"], alpha=0.2, linewidth=0)
+    figure.supxlabel("steps ahead", fontsize=10)
+    return figure
+
+
+def _panels(count: int, across: int = 4) -> tuple[Figure, list[Axes]]:
+    down = max(1, -(-count // across))
+    figure = Figure(figsize=(12, 2.3 * down + 0.2), layout="constrained")
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+
+
+def _title(axes: Axes, text: str) -> None:
+    axes.set_title(text, parse_math=False, fontsize=10, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+
+
+def _short(text: object, most: int = 22) -> str:
+    line = "".join(char if char.isprintable() else " " for char in str(text))
+    return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def _draw_levels(axes: Axes, form: LabelForm, real: np.ndarray, synthetic: np.ndarray) -> None:
+    shown = np.argsort(-np.bincount(real[real >= 0].astype(int), minlength=len(form.levels)), kind="stable")[:8]
+    for offset, side, values in zip((-0.2, 0.2), COLOURS, (real, synthetic), strict=True):
+        axes.barh(
+            np.arange(len(shown)) + offset, [np.mean(values == level) for level in shown], 0.4, color=COLOURS[side]
+        )
+    axes.set_yticks(range(len(shown)), [_short(form.levels[level], 14) for level in shown], parse_math=False)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+
+
+def _draw_histogram(axes: Axes, form: Form, real: np.ndarray, synthetic: np.ndarray) -> None:
+    extent = fit_extent(np.clip(real, *np.nanquantile(real, [0.005, 0.995])))
+    step = extent.step or (extent.high - extent.low) / 30 or 1
+    width = step * max(1, round((extent.high - extent.low) / step / 30))
+    edges = np.arange(extent.snap(np.array(extent.low)) - step / 2, extent.high + width, width)
+    places = form.local_times(edges) if isinstance(form, DateForm) else edges
+    for side, values in zip(COLOURS, (real, synthetic), strict=True):
+        shares = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(values)
+        shares = np.append(shares, shares[-1])
+        axes.fill_between(places, shares, step="post", facecolor=(COLOURS[side], 0.25), edgecolor=COLOURS[side])
+    if isinstance(form, DateForm):
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
+    axes.set(yticks=[], ylim=(0, None))

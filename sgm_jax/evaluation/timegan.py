@@ -34,11 +34,17 @@ class _Judge(NamedTuple):
 def discriminative(key: Array, real: Windows, synthetic: Windows) -> Array:
     """|accuracy - 0.5| of a classifier, on a random fifth of each side that it didn't train on."""
     real_key, synthetic_key, start_key, fit_key = jax.random.split(key, 4)
-    (real_train, real_test), (fake_train, fake_test) = _split(real_key, len(real)), _split(synthetic_key, len(synthetic))
+    (real_train, real_test), (fake_train, fake_test) = (
+        _split(real_key, len(real)),
+        _split(synthetic_key, len(synthetic)),
+    )
     signs = jnp.repeat(jnp.array([-1.0, 1.0]), BATCH)
 
     def loss(judge: _Judge, key: Array) -> Array:
-        picks = [jax.random.choice(*pair, (BATCH,)) for pair in zip(jax.random.split(key), (real_train, fake_train), strict=True)]
+        picks = [
+            jax.random.choice(*pair, (BATCH,))
+            for pair in zip(jax.random.split(key), (real_train, fake_train), strict=True)
+        ]
         logits = _logits(judge, jnp.concatenate([real[picks[0]], synthetic[picks[1]]]))[-1]
         return jax.nn.softplus(signs * logits).sum() / BATCH
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import euclidean_distances, roc_auc_score
 
 from sgm_jax.evaluation.timegan import discriminative, predictive
+from sgm_jax.evaluation.trees import boosted_trees
 
 COPYING_PROBES = 1000
+_AT_ONCE = 5000
 
 
 def score_windows(real: np.ndarray, synthetic: np.ndarray, seeds: int = 5) -> dict[str, float]:
@@ -26,7 +27,7 @@ def score_windows(real: np.ndarray, synthetic: np.ndarray, seeds: int = 5) -> di
         **over_seeds(discriminative, keys),
         **over_seeds(predictive, keys[:3]),
         "texture": texture(real, synthetic),
-        **copying(real, synthetic),
+        **copying(real.__getitem__, np.arange(len(real)), synthetic),
     }
 
 
@@ -44,35 +45,43 @@ def texture(real: np.ndarray, synthetic: np.ndarray) -> float:
     def dataset(*sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.vstack([_step_features(side) for side in sides]), np.repeat([0, 1], [len(side) for side in sides])
 
-    trees = HistGradientBoostingClassifier(learning_rate=0.3, max_iter=60, max_depth=4, l2_regularization=1, early_stopping=False)
+    trees = boosted_trees(trees=60, depth=4)
     trees.fit(*dataset(real_train, fake_train[: len(real_train)]))
     features, labels = dataset(real_test, fake_test[-len(real_test) :])
     return float(roc_auc_score(labels, trees.decision_function(features)))
 
 
-def copying(real: np.ndarray, synthetic: np.ndarray) -> dict[str, float]:
-    """`novelty` and `copied`, from distances between windows' steps, so that a shifted copy is still a copy."""
-    generator = np.random.default_rng(0)
-    step_size = np.diff(real, axis=1).std((0, 1), dtype=float) + 1e-9
+def copying(cut: Callable[[np.ndarray], np.ndarray], places: np.ndarray, synthetic: np.ndarray) -> dict[str, float]:
+    """`novelty` and `copied`, from distances between windows' steps, so that a shifted copy is still a copy.
+
+    The real windows lie at `places`, and `cut` gives those with the indices asked for.
+    """
+    generator, window = np.random.default_rng(0), synthetic.shape[1]
+    step_size = np.diff(cut(generator.permutation(len(places))[:_AT_ONCE]), axis=1).std((0, 1), dtype=float) + 1e-9
 
     def steps(windows: np.ndarray) -> np.ndarray:
         return (np.diff(windows, axis=1) / step_size).reshape(len(windows), -1)
 
-    real_steps = steps(real)
+    def nearest(queries: np.ndarray, own_places: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The distance to, and index of, the nearest real window that doesn't overlap the query."""
+        least, which = np.full(len(queries), np.inf), np.zeros(len(queries), int)
+        for chunk in np.array_split(np.arange(len(places)), -(-len(places) // _AT_ONCE)):
+            # Rounding lets identical windows tie at zero.
+            distances = euclidean_distances(steps(queries), steps(cut(chunk))).round(4)
+            if own_places is not None:
+                distances[np.abs(own_places[:, None] - places[chunk]) < window] = np.inf
+            which = np.where(distances.min(1) < least, chunk[distances.argmin(1)], which)
+            least = np.minimum(least, distances.min(1))
+        return least, which
 
-    def to_real(queries: np.ndarray) -> np.ndarray:
-        # Rounding lets identical windows tie at zero.
-        return euclidean_distances(queries, real_steps).round(4)
+    def isolation(indices: np.ndarray) -> np.ndarray:
+        return nearest(cut(indices), places[indices])[0]
 
-    def to_other_periods(starts: np.ndarray) -> np.ndarray:
-        apart = np.abs(np.subtract.outer(starts, np.arange(len(real)))) >= real.shape[1]
-        return to_real(real_steps[starts]).min(1, where=apart, initial=np.inf)
-
-    distances = to_real(steps(synthetic[generator.permutation(len(synthetic))[:COPYING_PROBES]]))
-    usual = np.median(to_other_periods(generator.permutation(len(real))[:COPYING_PROBES]))
+    distances, neighbours = nearest(synthetic[generator.permutation(len(synthetic))[:COPYING_PROBES]])
+    usual = np.median(isolation(generator.permutation(len(places))[:COPYING_PROBES]))
     return {
-        "novelty": float(np.median(distances.min(1)) / usual) if 0 < usual < np.inf else float("nan"),
-        "copied": float(np.mean(3 * distances.min(1) < to_other_periods(distances.argmin(1)))),
+        "novelty": float(np.median(distances) / usual) if 0 < usual < np.inf else float("nan"),
+        "copied": float(np.mean(3 * distances < isolation(neighbours))),
     }
 
 

@@ -12,9 +12,10 @@ from pydantic import NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from sgm_jax.data.datasets import DatasetName
 from sgm_jax.errors import InputError
-from sgm_jax.series import TSGM
+from sgm_jax.series import TSGM, FastSeries
+from sgm_jax.tables import FastTable, STaSy
 
-Recipe = TSGM
+Recipe = TSGM | FastSeries | STaSy | FastTable
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Data:
     name: DatasetName
     path: str | None = None
     """The file, or a folder to search for it."""
+    missing: float | None = None
+    """The value that marks a missing cell."""
 
 
 @dataclass(frozen=True)

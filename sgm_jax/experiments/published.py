@@ -5,7 +5,8 @@ from dataclasses import replace
 from sgm_jax.diffusion import Objective, Sampler
 from sgm_jax.experiments.config import Experiment
 from sgm_jax.series import TSGM
-from sgm_jax.training import Optimiser
+from sgm_jax.tables import FineTuning, STaSy, STaSyNetwork, STaSyTraining
+from sgm_jax.training import Optimiser, SelfPaced
 
 
 def published_tsgm(plain: Experiment, iter_pre: int) -> Experiment:
@@ -26,3 +27,21 @@ def published_tsgm(plain: Experiment, iter_pre: int) -> Experiment:
         validate_every=5000,
     )
     return replace(plain, recipe=replace(recipe, network=network, train=train, sampler=Sampler("pc", steps=1000)))
+
+
+def published_stasy(plain: Experiment) -> Experiment:
+    """The paper's default SDE, network, optimiser and sampler. It tunes the steps and epochs for each data set."""
+    recipe = STaSy(
+        sde="ve",
+        network=STaSyNetwork(widths=(256, 512, 1024, 1024, 512, 256), standardise=False),
+        train=STaSyTraining(
+            steps=100_000,
+            batch=1000,
+            objective=Objective(),
+            optimiser=Optimiser("adam", rate=2e-3, warmup=5000, anneal=False, ema=0.9999),
+            self_paced=SelfPaced(),
+        ),
+        fine_tune=FineTuning(epochs=5, probes=None, solver_steps=None),
+        sampler=Sampler("adaptive_flow", tolerance=1e-5),
+    )
+    return replace(plain, recipe=recipe)

@@ -1,6 +1,8 @@
 """Flax modules. They know nothing of SDEs, data frames or training."""
 
-from sgm_jax.networks.autoencoder import RNNAutoencoder
+from sgm_jax.networks.autoencoder import GRU, RNNAutoencoder
+from sgm_jax.networks.row import RowDenoiser, TokenPredictor, Vocabulary
+from sgm_jax.networks.tabular import TabularMLP
 from sgm_jax.networks.unet import UNet
 
-__all__ = ["RNNAutoencoder", "UNet"]
+__all__ = ["GRU", "RNNAutoencoder", "RowDenoiser", "TabularMLP", "TokenPredictor", "UNet", "Vocabulary"]

@@ -13,7 +13,9 @@ class GRU(nn.Module):
     features: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch time channel"]) -> Float[Array, "batch time features"]:
+    def __call__(
+        self, x: Float[Array, "batch time channel"], state: Array | None = None
+    ) -> Float[Array, "batch time features"]:
         recurrent = self.param("recurrent", nn.initializers.orthogonal(), (self.features, 3 * self.features))
 
         def step(state: Array, driven: Array) -> tuple[Array, Array]:
@@ -23,7 +25,9 @@ class GRU(nn.Module):
             return state, state
 
         driven = nn.Dense(3 * self.features)(x.swapaxes(0, 1))
-        return jax.lax.scan(step, jnp.zeros((len(x), self.features)), driven)[1].swapaxes(0, 1)
+        return jax.lax.scan(step, jnp.zeros((len(x), self.features)) if state is None else state, driven)[1].swapaxes(
+            0, 1
+        )
 
 
 class RNNAutoencoder(nn.Module):

@@ -1,6 +1,18 @@
 """Recipes for time series."""
 
+from sgm_jax.series.fast import FastSeries, FastSeriesModel
+from sgm_jax.series.fit import fit_series
+from sgm_jax.series.model import SeriesModel
 from sgm_jax.series.tsgm import TSGM, TSGMNetwork, TSGMTraining
-from sgm_jax.series.tsgm_model import TSGMModel, fit_tsgm
+from sgm_jax.series.tsgm_model import TSGMModel
 
-__all__ = ["TSGM", "TSGMModel", "TSGMNetwork", "TSGMTraining", "fit_tsgm"]
+__all__ = [
+    "TSGM",
+    "FastSeries",
+    "FastSeriesModel",
+    "SeriesModel",
+    "TSGMModel",
+    "TSGMNetwork",
+    "TSGMTraining",
+    "fit_series",
+]

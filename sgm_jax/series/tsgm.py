@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from annotated_types import Ge, Lt
 from jax import Array
 from jaxtyping import Float
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from sgm_jax.diffusion import Objective, Sampler, ScoreFn, SDEName, batch_loss, named_sde, score_from_velocity
 from sgm_jax.networks import RNNAutoencoder, UNet
@@ -62,6 +62,7 @@ class TSGMTraining:
     held_out: Annotated[float, Ge(0), Lt(0.5)] = 0.04
     """The share of rows, in time blocks, that picks the best checkpoint."""
     validate_every: PositiveInt = 500
+    minutes: PositiveFloat | None = None
 
 
 @dataclass(frozen=True)

@@ -1,89 +1,92 @@
 """TSGM with data frames in and out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from jax import Array
 
-from sgm_jax.data.marginal import Extent, fit_extent
-from sgm_jax.data.windows import split_starts
-from sgm_jax.drawing import in_batches, key_from, require_count
-from sgm_jax.errors import DivergedError, InputError
+from sgm_jax.data.codec import Values
+from sgm_jax.data.marginal import Extent, Marginal, fit_extent, fit_marginal
+from sgm_jax.data.sequences import Order, Schema
+from sgm_jax.data.windows import held_out_rows, window_starts
+from sgm_jax.drawing import generator_from, in_batches, require_finite
+from sgm_jax.errors import InputError, needs_fast_recipe
+from sgm_jax.series.model import Drawn, Request, SeriesModel
 from sgm_jax.series.tsgm import TSGM, generate
 from sgm_jax.series.tsgm_training import Windows, train_tsgm
-from sgm_jax.storage.models import StoredModel
 from sgm_jax.training import Monitor, Progress
 
 SAMPLING_BATCH = 256
 
 
 @dataclass(frozen=True)
-class Channel:
-    name: str | int
-    dtype: str
+class Scaling:
     mean: float
     deviation: float
     extent: Extent
 
 
 @dataclass(frozen=True, eq=False)
-class TSGMModel(StoredModel):
+class TSGMModel(SeriesModel):
     config: TSGM
-    channels: tuple[Channel, ...]
+    scalings: tuple[Scaling, ...] = field(repr=False)
+    """One for each field, and a last for the gaps where times are irregular."""
+    lengths: Marginal | None = field(repr=False)
+    recipe = "tsgm"
 
-    def sample_array(
-        self, n: int, *, length: int | None = None, seed: int | None = None, monitor: Monitor = Monitor()
-    ) -> np.ndarray:
-        """n sequences shaped (count, time, channel), in the data's units, precision and range."""
-        steps = require_count("length", self.config.window if length is None else length, 1)
+    def draw(self, key: Array, request: Request, monitor: Monitor) -> Drawn:
+        if request.given:
+            raise needs_fast_recipe(self.recipe, "sample with given columns")
+        count = len(request.starts)
+        lengths = np.full(count, request.length or self.config.window)
+        if self.lengths and request.length is None:
+            lengths = self.lengths.quantile(generator_from(key).permutation(count) / count + 0.5 / count).astype(int)
         scaled = in_batches(
-            lambda key: generate(self.config, self.weights, key, SAMPLING_BATCH, steps, len(self.channels)),
-            key_from(seed),
-            require_count("n", n),
+            lambda key: generate(
+                self.config, self.weights, key, SAMPLING_BATCH, int(lengths.max()), len(self.scalings)
+            ),
+            key,
+            count,
             SAMPLING_BATCH,
             lambda done: monitor.report(Progress("sampling", done)),
         )
-        if not np.isfinite(scaled).all():
-            raise DivergedError("sampling gave values that aren't finite; train for longer or take more sampler steps")
-        columns = [
-            channel.extent.conform(channel.mean + channel.deviation * scaled[..., index].astype(float))
-            for index, channel in enumerate(self.channels)
+        rows = require_finite(scaled)[np.arange(lengths.max()) < lengths[:, None]].astype(float)
+        parts = [
+            own.extent.conform(own.mean + own.deviation * column)
+            for own, column in zip(self.scalings, rows.T, strict=True)
         ]
-        return np.stack(columns, -1)
-
-    def sample(
-        self, n: int, *, length: int | None = None, seed: int | None = None, monitor: Monitor = Monitor()
-    ) -> pd.DataFrame:
-        """The same as one long table, with a first column that numbers the sequences."""
-        windows = self.sample_array(n, length=length, seed=seed, monitor=monitor)
-        frame = pd.DataFrame(windows.reshape(-1, len(self.channels)), columns=[c.name for c in self.channels])
-        frame = frame.astype({channel.name: channel.dtype for channel in self.channels})
-        frame.insert(0, "sequence", np.repeat(np.arange(n), windows.shape[1]))
-        return frame
+        return Drawn(lengths, parts, None) if self.schema.timeline.regular else Drawn(lengths, parts[:-1], parts[-1])
 
 
-def fit_tsgm(frame: pd.DataFrame, config: TSGM = TSGM(), *, seed: int = 0, monitor: Monitor = Monitor()) -> TSGMModel:
-    """Fits one long series: a row for each time step, oldest first, and a number in every cell."""
-    rows = _numbers(frame, config.window)
+def check_columns(schema: Schema) -> None:
+    for index, column in enumerate(schema.codec.columns[1:], 1):
+        problem = (
+            "has missing cells"
+            if column.missing_share
+            else "is a category"
+            if column.form.kind == "category"
+            else "is static"
+            if index in schema.static and column.form.kind != "identifier"
+            else None
+        )
+        if problem:
+            raise needs_fast_recipe("tsgm", f"take column {column.name!r}, which {problem}")
+
+
+def fit_tsgm(config: TSGM, schema: Schema, order: Order, values: Values, key: Array, monitor: Monitor) -> TSGMModel:
+    follows, owners = order.follows(schema.timeline), order.entities if schema.entity else None
+    parts = schema.codec.parts(values) + ([] if schema.timeline.regular else [order.gaps(schema.timeline)])
+    rows = np.column_stack(parts)
     means, deviations = rows.mean(0), np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)
-    scaled = ((rows - means) / deviations).astype(np.float32)
-    data = Windows(scaled, *split_starts(len(rows), config.window, config.train.held_out))
-    channels = tuple(
-        Channel(name, str(dtype), float(mean), float(deviation), fit_extent(values))
-        for name, dtype, mean, deviation, values in zip(frame.columns.tolist(), frame.dtypes, means, deviations, rows.T, strict=True)
+    held = held_out_rows(order, config.window, config.train.held_out)
+    starts, stops = window_starts(follows, held, config.window)
+    starts = starts[stops - starts == config.window]
+    if held[starts].all():
+        raise InputError(f"no {config.window} rows follow each other without a long gap; pass a shorter --window")
+    data = Windows(((rows - means) / deviations).astype(np.float32), starts[~held[starts]], starts[held[starts]])
+    scalings = tuple(
+        Scaling(*map(float, pair), fit_extent(part, owners))
+        for *pair, part in zip(means, deviations, parts, strict=True)
     )
-    return TSGMModel(train_tsgm(config, data, key_from(seed), monitor), config, channels)
-
-
-def _numbers(frame: pd.DataFrame, window: int) -> np.ndarray:
-    if len(frame) < window:
-        raise InputError(f"the series has {len(frame)} rows, fewer than the window of {window}; pass a shorter window")
-    if repeated := frame.columns[frame.columns.duplicated() | (frame.columns == "sequence")].tolist():
-        raise InputError(f"column {repeated[0]!r} would stand twice in the samples; rename it")
-    for name, column in frame.items():
-        if not is_numeric_dtype(column) or is_bool_dtype(column):
-            raise InputError(f"column {name!r} holds {column.dtype}, and TSGM takes only numbers")
-        if not np.isfinite(column.to_numpy(float, na_value=np.nan)).all():
-            raise InputError(f"column {name!r} has missing or infinite cells, which TSGM can't take")
-    return frame.to_numpy(float)
+    lengths = fit_marginal(order.lengths.astype(float)) if schema.entity else None
+    return TSGMModel(train_tsgm(config, data, key, monitor), schema, config, scalings, lengths)

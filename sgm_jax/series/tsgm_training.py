@@ -13,6 +13,7 @@ from sgm_jax.data.windows import draw_windows
 from sgm_jax.series.latent_frame import Frame, fit_first_frame, fit_frame, identity_frame
 from sgm_jax.series.tsgm import TSGM, consecutive, encode, reconstruction_loss, score_loss
 from sgm_jax.training import Clock, Learner, Monitor, Params, Stage, train
+from sgm_jax.training.optimiser import run_once
 
 FRAME_WINDOWS = 1024
 FRAME_REFIT_STEPS = 100
@@ -35,13 +36,28 @@ def train_tsgm(config: TSGM, data: Windows, key: Array, monitor: Monitor = Monit
     """The weights that `generate` takes."""
     start_key, pretrain_key, main_key = jax.random.split(key, 3)
     settings = config.window, config.sde, config.network, config.train
-    state = jax.jit(partial(_start, config, data.rows.shape[1]))(start_key)
+    seconds = config.train.minutes and 60 * config.train.minutes
+    state = run_once(partial(_start, config, data.rows.shape[1]), start_key)
 
-    pretraining = Stage("autoencoder", config.train.pretrain_steps, partial(_autoencoder_step, config), settings)
+    pretraining = Stage(
+        "autoencoder",
+        config.train.pretrain_steps,
+        partial(_autoencoder_step, config),
+        settings,
+        seconds=seconds and 0.15 * seconds,
+    )
     state = state._replace(autoencoder=train(pretraining, state.autoencoder, data, pretrain_key, monitor))
 
     validate = partial(_held_out_loss, config) if np.size(data.held_out_starts) else None
-    main = Stage("score", config.train.steps, partial(_main_step, config), settings, validate, config.train.validate_every)
+    main = Stage(
+        "score",
+        config.train.steps,
+        partial(_main_step, config),
+        settings,
+        validate,
+        config.train.validate_every,
+        seconds=seconds and 0.85 * seconds,
+    )
     state = train(main, state, data, main_key, monitor)
     frames = jax.tree.map(lambda first, later: jnp.stack([first, later]), *state.frames)
     return {"autoencoder": state.autoencoder.params, "score": state.score.average, "frames": frames._asdict()}
@@ -53,12 +69,16 @@ def _start(config: TSGM, channels: int, key: Array) -> _State:
     autoencoder = config.autoencoder(channels).init(autoencoder_key, jnp.zeros((1, 2, channels)))
     score = config.unet().init(score_key, latent, jnp.zeros(()), latent)
     frame = identity_frame(config.network.d_in)
-    return _State(config.train.autoencoder_optimiser.start(autoencoder), config.train.optimiser.start(score), (frame, frame))
+    return _State(
+        config.train.autoencoder_optimiser.start(autoencoder), config.train.optimiser.start(score), (frame, frame)
+    )
 
 
 def _autoencoder_step(config: TSGM, learner: Learner, key: Array, clock: Clock, data: Windows) -> tuple[Learner, Array]:
     windows = draw_windows(key, data.rows, data.training_starts, config.train.batch, config.window)
-    return config.train.autoencoder_optimiser.step(learner, lambda params: reconstruction_loss(config, params, windows), clock)
+    return config.train.autoencoder_optimiser.step(
+        learner, lambda params: reconstruction_loss(config, params, windows), clock
+    )
 
 
 def _main_step(config: TSGM, state: _State, key: Array, clock: Clock, data: Windows) -> tuple[_State, Array]:

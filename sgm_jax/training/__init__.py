@@ -2,5 +2,17 @@
 
 from sgm_jax.training.loop import Monitor, Progress, Stage, train
 from sgm_jax.training.optimiser import Clock, Learner, Optimiser, Params
+from sgm_jax.training.self_paced import SelfPaced, self_paced_weights
 
-__all__ = ["Clock", "Learner", "Monitor", "Optimiser", "Params", "Progress", "Stage", "train"]
+__all__ = [
+    "Clock",
+    "Learner",
+    "Monitor",
+    "Optimiser",
+    "Params",
+    "Progress",
+    "SelfPaced",
+    "Stage",
+    "self_paced_weights",
+    "train",
+]

@@ -9,11 +9,13 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from sgm_jax.errors import DivergedError
@@ -23,14 +25,15 @@ from sgm_jax.training.checkpoints import load_checkpoint, save_checkpoint
 from sgm_jax.training.optimiser import Clock
 
 State = TypeVar("State")
+Update = Callable[[State, Array, Clock, Any], tuple[State, Array]]
+"""(state, key, clock, data) -> (state, loss)"""
 
 
 @dataclass(frozen=True)
 class Stage(Generic[State]):
     name: str
     steps: int
-    update: Callable[[State, Array, Clock, Any], tuple[State, Array]]
-    """(state, key, clock, data) -> (state, loss)"""
+    update: Update[State]
     settings: Any = None
     """Whatever shapes `update`. A checkpoint is resumed only if this prints the same and the data is the same."""
     validate: Callable[[State, Any], Array] | None = None
@@ -81,7 +84,6 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
         if found := load_checkpoint(folder, identity, (state, best)):
             record, (state, best) = _Record(**found[0]), found[1]
     data = jax.device_put(data)
-    advance = jax.jit(lambda *arguments: _advance(stage, *arguments))
     validate = stage.validate and jax.jit(stage.validate)
     saved_at = time.monotonic()
     started_at = saved_at - record.seconds
@@ -89,7 +91,7 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
     while record.done < 1:
         to_validation = stage.validate_every - record.step % stage.validate_every
         stop = min(record.step + min(stage.steps_per_call, to_validation), stage.steps)
-        state, mean_loss = advance(state, data, key, record.step, stop, record.done)
+        state, mean_loss = _advance(stage.update, state, data, key, record.step, stop, stage.steps, record.done)
         loss = _require_finite(mean_loss, stage, stop, folder)
         record.step, record.seconds = stop, time.monotonic() - started_at
         record.done = min(1.0, max(stop / stage.steps, record.seconds / (stage.seconds or math.inf)))
@@ -106,7 +108,13 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
                 record.done = 1.0
 
         record.log.append(entry)
-        if folder and (record.done == 1 or time.monotonic() - saved_at >= monitor.checkpoint_seconds):
+        saving = record.done == 1 or time.monotonic() - saved_at >= monitor.checkpoint_seconds
+        if saving:
+            # The last update can break the weights after its own loss was computed.
+            _require_finite(
+                sum(float(np.sum(leaf)) for leaf in jax.tree.leaves(jax.device_get(state))), stage, stop, folder
+            )
+        if folder and saving:
             write_text(folder.parents[1] / f"{stage.name}.jsonl", "".join(json.dumps(row) + "\n" for row in record.log))
             save_checkpoint(folder, stop, identity, asdict(record), (state, best))
             saved_at = time.monotonic()
@@ -114,23 +122,22 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
     return best
 
 
+@partial(jax.jit, static_argnames="update")
 def _advance(
-    stage: Stage[State], state: State, data: Any, key: Array, start: Array, stop: Array, done: Array
+    update: Update[State], state: State, data: Any, key: Array, start: int, stop: int, steps: int, done: float
 ) -> tuple[State, Array]:
     """Steps start to stop, and their mean loss. The bounds are traced, so every call shares one compilation."""
 
     def body(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        clock = Clock(step, jnp.maximum(step / stage.steps, done))
-        state, loss = stage.update(carry[0], jax.random.fold_in(key, step), clock, data)
+        clock = Clock(step, jnp.maximum(step / steps, done))
+        state, loss = update(carry[0], jax.random.fold_in(key, step), clock, data)
         return state, carry[1] + loss
 
     state, total = jax.lax.fori_loop(start, stop, body, (state, jnp.zeros(())))
-    # The last update can break the weights after its own loss was computed.
-    healthy = jnp.isfinite(sum(leaf.sum() for leaf in jax.tree.leaves(state)))
-    return state, jnp.where(healthy, total / (stop - start), jnp.nan)
+    return state, total / (stop - start)
 
 
-def _require_finite(loss: Array, stage: Stage[State], step: int, folder: Path | None) -> float:
+def _require_finite(loss: Array | float, stage: Stage[State], step: int, folder: Path | None) -> float:
     if not math.isfinite(loss):
         kept = f"; the last good checkpoint is in {folder}" if folder and folder.exists() else ""
         raise DivergedError(f"{stage.name}: the loss was not finite by step {step}; try a lower learning rate{kept}")

@@ -15,6 +15,11 @@ from sgm_jax.training.soap import scale_by_soap
 Params = Any
 
 
+def run_once(function: Callable[..., Any], *arguments: Any) -> Any:
+    """For set-up code, which would take far longer to optimise than to run."""
+    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(*arguments)
+
+
 class Clock(NamedTuple):
     step: Array
     progress: Array
@@ -29,7 +34,7 @@ class Learner(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimiser:
-    method: Literal["soap", "adam", "muon"] = "soap"
+    method: Literal["soap", "adam"] = "soap"
     rate: Annotated[float, Gt(0)] = 3e-3
     warmup: Annotated[int, Ge(0)] = 100
     anneal: bool = True
@@ -43,6 +48,10 @@ class Optimiser:
     def start(self, params: Params) -> Learner:
         return Learner(params, params, self._direction().init(params))
 
+    def start_from(self, initialise: Callable[[Array], Params], key: Array) -> Learner:
+        learner: Learner = run_once(lambda key: self.start(initialise(key)), key)
+        return learner
+
     def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:
         value, gradients = jax.value_and_grad(loss)(learner.params)
         direction, state = self._direction().update(gradients, learner.optimiser_state, learner.params)
@@ -54,8 +63,5 @@ class Optimiser:
         return Learner(params, optax.incremental_update(params, learner.average, 1 - decay), state), value
 
     def _direction(self) -> optax.GradientTransformation:
-        return optax.chain(
-            optax.clip_by_global_norm(self.clip),
-            scale_by_soap() if self.method == "soap" else optax.contrib.muon(-1.0, consistent_rms=0.2) if self.method == "muon" else optax.scale_by_adam(),
-            optax.add_decayed_weights(self.weight_decay),
-        )
+        scale = scale_by_soap() if self.method == "soap" else optax.scale_by_adam()
+        return optax.chain(optax.clip_by_global_norm(self.clip), scale, optax.add_decayed_weights(self.weight_decay))

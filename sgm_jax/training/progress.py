@@ -1,16 +1,15 @@
-"""Progress on standard error: a bar in a terminal, and plain lines elsewhere."""
+"""Progress on standard error: a bar in a terminal or a notebook, and plain lines elsewhere."""
 
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from rich import progress as bars
 from rich.console import Console
 
-from sgm_jax.training import Progress
+from sgm_jax.training.loop import Monitor, Progress
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -32,21 +31,24 @@ class _Pace:
 
 
 @contextmanager
-def show_progress() -> Iterator[Callable[[Progress], None]]:
+def showing_progress(monitor: Monitor, wanted: bool = True) -> Iterator[Monitor]:
+    if not wanted:
+        yield monitor
+        return
     pace, console = _Pace(), Console(stderr=True)
-    if not console.is_terminal:
+    if not (console.is_terminal or console.is_jupyter):
         printed: dict[str, float] = {}
 
         def print_line(progress: Progress) -> None:
             detail, now = pace.describe(progress), time.monotonic()
             if progress.done == 1 or now - printed.get(progress.stage, -float("inf")) >= SECONDS_BETWEEN_LINES:
                 printed[progress.stage] = now
-                print(f"{progress.stage} {progress.done:.0%}  {detail}".rstrip(), file=sys.stderr, flush=True)
+                console.out(f"{progress.stage} {progress.done:.0%}  {detail}".rstrip(), highlight=False)
 
-        yield print_line
+        yield replace(monitor, report=print_line)
         return
 
-    columns = "{task.description:<12}", bars.BarColumn(), bars.TaskProgressColumn(), "{task.fields[detail]}"
+    columns = "{task.description:<14}", bars.BarColumn(), bars.TaskProgressColumn(), "{task.fields[detail]}"
     with bars.Progress(*columns, console=console, refresh_per_second=4) as display:
         tasks: dict[str, bars.TaskID] = {}
 
@@ -55,4 +57,4 @@ def show_progress() -> Iterator[Callable[[Progress], None]]:
                 tasks[progress.stage] = display.add_task(progress.stage, total=1, detail="")
             display.update(tasks[progress.stage], completed=progress.done, detail=pace.describe(progress))
 
-        yield move_bar
+        yield replace(monitor, report=move_bar)

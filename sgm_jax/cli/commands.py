@@ -1,0 +1,174 @@
+"""What each command of `sgm-jax` does."""
+
+import shutil
+from argparse import Namespace
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import sgm_jax
+from sgm_jax.cli.outputs import check_output
+from sgm_jax.cli.shell import printable, use_compilation_cache
+from sgm_jax.cli.summary import print_summary
+from sgm_jax.data.codec_fitting import Hints
+from sgm_jax.data.holdout import choose_holdout
+from sgm_jax.data.names import unused_name
+from sgm_jax.data.writing import check_extension, write
+from sgm_jax.drawing import require_count
+from sgm_jax.errors import InputError
+from sgm_jax.series import SeriesModel
+from sgm_jax.series.fit import SeriesPlan, plan_series
+from sgm_jax.storage.atomic import staged
+from sgm_jax.storage.models import check_destination
+from sgm_jax.tables.fit import TablePlan, plan_table
+from sgm_jax.training import Monitor
+from sgm_jax.training.progress import showing_progress
+
+
+def inspect(options: Namespace) -> None:
+    frame = _read(options.data, options, _hints(options).missing)
+    print_summary(frame, _plan(frame, options))
+
+
+def fit(options: Namespace) -> None:
+    check_output(options.out, options.overwrite, [options.data], folder=True)
+    check_destination(options.out, options.overwrite)
+    if options.holdout_out:
+        _check_table_output(options.holdout_out, options, options.data, options.out)
+    seed, hints = require_count("seed", options.seed or 0), _hints(options)
+    frame, holdout = _read(options.data, options, hints.missing), None
+    if options.holdout_out:
+        held = choose_holdout(frame, _is_series(options), options.time or [], options.entity, hints, seed)
+        frame, holdout = frame[~held], frame[held]
+    plan = _plan(frame, options, steps=options.steps, minutes=options.minutes)
+    print_summary(frame, plan)
+
+    use_compilation_cache()
+    unfinished = options.out.resolve().with_name(f"{options.out.resolve().name}.unfinished")
+    if unfinished.exists() and not (unfinished / "checkpoints").is_dir():
+        raise InputError(f"{unfinished} is needed for checkpoints; move it, or choose another --out")
+    (unfinished / "checkpoints").mkdir(parents=True, exist_ok=True)
+    with showing_progress(Monitor(unfinished, checkpoint_seconds=15)) as monitor:
+        model = plan.fit(seed, monitor)
+    if holdout is not None:
+        _write(holdout, options.holdout_out)
+    model.save(options.out, overwrite=options.overwrite)
+    shutil.rmtree(unfinished)
+    print(
+        printable(f"Saved the model in {options.out}. Next: sgm-jax sample {options.out} --n 1000 --out synthetic.csv")
+    )
+
+
+def sample(options: Namespace) -> None:
+    model = _open(options)
+    arguments = {"seed": options.seed, "given": dict(options.given), "complete": options.complete}
+    if isinstance(model, SeriesModel):
+        with showing_progress(Monitor()) as monitor:
+            frame = model.sample(options.n, length=options.length, monitor=monitor, **arguments)
+    elif options.length is None:
+        frame = model.sample(options.n, **arguments)
+    else:
+        raise InputError(f"--length is for series, and {options.model} is a model of a table")
+    _write(frame, options.out)
+
+
+def impute(options: Namespace) -> None:
+    model, frame = _open_with_data(options)
+    _write(model.impute(frame, seed=options.seed, best=options.best), options.out)
+
+
+def forecast(options: Namespace) -> None:
+    if options.chart:
+        check_output(options.chart, options.overwrite, [options.data, options.model, options.out])
+        if options.chart.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"{options.chart} should end in .png, .svg or .pdf")
+    model, history = _open_with_data(options)
+    paths = model.forecast(history, horizon=options.horizon, paths=options.paths, seed=options.seed)
+    _write(model.quantiles(paths, options.quantile) if options.quantile else paths, options.out)
+    if options.chart:
+        schema = model.schema
+        for column in schema.codec.columns[1:]:
+            history[column.name] = column.cells(history)
+        times = [column.name for column in schema.timeline.clock.columns]
+        with staged(options.chart) as draft:
+            sgm_jax.plot_forecast(history, paths, time=times, entity=schema.entity and schema.entity.name).savefig(
+                draft
+            )
+
+
+def log_prob(options: Namespace) -> None:
+    model, frame = _open_with_data(options)
+    _write(frame.assign(**{unused_name("log_prob", frame.columns): model.log_prob(frame)}), options.out)
+
+
+def report(options: Namespace) -> None:
+    from sgm_jax.evaluation.verdicts import verdicts
+
+    files = options.real, options.synthetic, options.holdout
+    check_output(options.out, options.overwrite, files)
+    hints = _hints(options)
+    real, synthetic, holdout = (file and _read(file, options, hints.missing) for file in files)
+    result = sgm_jax.evaluate(
+        real,
+        synthetic,
+        holdout,
+        target=options.target,
+        window=options.window,
+        time=options.time,
+        entity=options.entity,
+        kinds=hints.kinds,
+        missing=hints.missing,
+        date_format=options.date_format,
+    )
+    result.to_html(options.out)
+    for verdict in verdicts(result.scores, len(result.comparison.real), result.series is not None):
+        print(f"{verdict.topic}: {verdict.headline}")
+    print(printable(f"Wrote {options.out}"))
+
+
+def _is_series(options: Namespace) -> bool:
+    return any(option is not None for option in (options.window, options.time, options.entity))
+
+
+def _hints(options: Namespace) -> Hints:
+    markers = defaultdict(list)
+    for text in options.missing:
+        column, equals, value = text.rpartition("=")
+        markers[column if equals else None].append(value)
+    return Hints(dict(options.kind), dict(markers), options.date_format, getattr(options, "rule", ()))
+
+
+def _plan(frame: pd.DataFrame, options: Namespace, **limits: Any) -> TablePlan | SeriesPlan:
+    if _is_series(options):
+        return plan_series(
+            frame, options.window, options.time, options.entity, options.recipe, _hints(options), **limits
+        )
+    return plan_table(frame, options.recipe, _hints(options), **limits)
+
+
+def _read(file: Path, options: Namespace, missing: Any) -> pd.DataFrame:
+    return sgm_jax.read(file, date_format=options.date_format, decimal=options.decimal, missing=missing)
+
+
+def _open(options: Namespace) -> Any:
+    _check_table_output(options.out, options, options.model, getattr(options, "data", None))
+    use_compilation_cache()
+    return sgm_jax.load(options.model)
+
+
+def _open_with_data(options: Namespace) -> tuple[Any, pd.DataFrame]:
+    model = _open(options)
+    codec = model.schema.codec if isinstance(model, SeriesModel) else model.codec
+    return model, _read(options.data, options, {column.name: column.markers for column in codec.columns})
+
+
+def _check_table_output(path: Path, options: Namespace, *protected: Path | None) -> None:
+    check_output(path, options.overwrite, protected)
+    check_extension(path)
+
+
+def _write(frame: pd.DataFrame, path: Path) -> None:
+    write(frame, path)
+    print(printable(f"Wrote {len(frame):,} rows to {path}"))

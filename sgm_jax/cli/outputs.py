@@ -1,0 +1,22 @@
+"""Checking, before any work is done, that an output can be written and would destroy nothing."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sgm_jax.errors import InputError
+
+
+def check_output(path: Path, overwrite: bool, protected: Iterable[Path | None], folder: bool = False) -> None:
+    """`protected` are the inputs and the other outputs."""
+    for other in filter(None, protected):
+        same = path.exists() and other.exists() and path.samefile(other)
+        if same or path.resolve().is_relative_to(other.resolve()) or other.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"{path} would overwrite or change {other}; choose another path")
+    if path.is_dir() and not folder:
+        raise InputError(f"{path} is a folder; name a file")
+    if path.exists() and not overwrite and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists; choose another path, or pass --overwrite")
+    parent = next(above for above in path.resolve().parents if above.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK | os.X_OK):
+        raise InputError(f"{path} can't be written: {parent} is not a folder that you can write to")

@@ -1,0 +1,72 @@
+"""What `inspect` prints, and `fit` before it trains."""
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sgm_jax.cli.shell import printable
+from sgm_jax.data.codec import Codec, Column
+from sgm_jax.data.forms import LabelForm
+from sgm_jax.data.identifiers import Surrogate
+from sgm_jax.data.marginal import MIN_SUPPORT
+from sgm_jax.series.fit import SeriesPlan
+from sgm_jax.tables.fit import TablePlan
+
+
+def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
+    notes = [f"{len(frame):,} rows and {frame.shape[1]:,} columns"]
+    if isinstance(plan, TablePlan):
+        codec = plan.codec
+        rows = {column.name: _describe(column, codec, "rows") for column in codec.columns}
+    else:
+        schema, codec, order = plan.schema, plan.schema.codec, plan.order
+        rows = {column.name: (column.form.kind, "", "the time") for column in schema.timeline.clock.columns}
+        for index, column in enumerate(codec.columns[1:], 1):
+            kind, missing, treatment = _describe(column, codec, "entities" if schema.entity else "rows")
+            rows[column.name] = kind, missing, treatment + "; static" * (index in schema.static)
+        if schema.entity:
+            rows[schema.entity.name] = "identifier", "", "the entity, replaced"
+            notes.append(
+                f"Entities: {len(order.lengths):,}, of {order.lengths.min():,} to {order.lengths.max():,} rows"
+            )
+        breaks = int((~order.follows(schema.timeline)).sum()) - len(order.lengths)
+        notes += [f"Time grid: {schema.timeline.describe()}", f"Window: {schema.window} steps"]
+        notes += [f"Long gaps: {breaks:,}; no training window spans one"] * bool(breaks)
+    notes += [f"Rule: {text}" for text in dict.fromkeys(rule.text for rule in codec.rules)]
+    notes += [f"Skipped: {what}" for what in frame.attrs.get("skipped", ())]
+
+    table = Table("column", "kind", "missing", "treatment", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in frame.columns:
+        table.add_row(*(Text(printable(cell), overflow="fold") for cell in (name, *rows[name])))
+    console = Console()
+    console = console if console.is_terminal else Console(width=200)
+    console.print(table, *(Text(printable(note)) for note in notes), sep="\n")
+
+
+def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str]:
+    form, formula = column.form, column.formula
+    if isinstance(form, Surrogate):
+        treatment = f"replaced with surrogates ({form.reason})"
+    elif lookup := column.lookup:
+        part = f"'s {lookup.part.replace('_', ' ').replace('dayofweek', 'weekday')}" if lookup.part else ""
+        treatment = f"computed from {codec.columns[lookup.source].name}{part}"
+    elif formula.terms:
+        terms = [f"{weight:.6g} * " * (weight != 1) + str(codec.columns[index].name) for index, weight in formula.terms]
+        written = (" * " if formula.product else " + ").join(terms).replace("+ -1 * ", "- ")
+        constant = column.fields[0].levels[0] if formula.exact else 0
+        treatment = f"computed: {written}{f' {constant:+.6g}' if constant else ''}" + " + a modelled remainder" * (
+            not formula.exact
+        )
+    elif all(field.tokens == 1 and not field.marginal for field in column.fields):
+        treatment = "computed: always empty" if column.missing_share == 1 else "computed: constant"
+    else:
+        treatment = f"modelled, {len(form.levels):,} levels" if isinstance(form, LabelForm) else "modelled"
+    if column.rare_share:
+        treatment += f"; {_percent(column.rare_share)} of cells replaced, as fewer than {MIN_SUPPORT} {holders} share their level"
+    return form.kind, _percent(column.missing_share), treatment
+
+
+def _percent(share: float) -> str:
+    return "" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"

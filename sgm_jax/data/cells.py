@@ -1,0 +1,90 @@
+"""What a column of written cells means: numbers in any usual spelling, booleans, dates or text."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.data.dates import find_format, parse_dates
+from sgm_jax.errors import InputError
+
+Mark = Literal[".", ","]
+
+BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "-", "--", "–", "—", ".")  # noqa: RUF001
+"""Missing, in a column of numbers, dates or booleans. Among text, only the empty cell is."""
+
+_UNITS = "[$€£¥₹%]|\\b(?:USD|EUR|GBP|CHF)\\b"
+_GROUPS = " '\u2019\u00a0\u202f"
+_SPELLINGS = {
+    mark: (
+        rf"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{other}{_GROUPS}]\d{{2,3}})*[{other}{_GROUPS}]\d{{3}})(?:[{mark}]\d*)?"
+        rf"|[{mark}]\d+)(?:[eE][-+]?\d{{1,3}})?|[-+]?(?i:inf|infinity)"
+    )
+    for mark, other in (".,", ",.")
+}
+_PROBES = 500
+
+
+def is_blank(text: pd.Series) -> pd.Series:
+    return text.str.lower().isin(BLANKS)
+
+
+def looks_numeric(text: pd.Series) -> pd.Series:
+    bare = _bare(text)
+    return bare.str.fullmatch(_SPELLINGS["."]) | bare.str.fullmatch(_SPELLINGS[","])
+
+
+def decimal_marks(text: pd.Series) -> set[Mark]:
+    """The decimal marks under which every cell is a number. Both, for 12 or 1.234; neither, for text or codes."""
+    marks: set[Mark] = {".", ","}
+    for cells in (text.head(_PROBES), text):
+        if marks:
+            bare = _bare(cells[~is_blank(cells)])
+            marks = {mark for mark in marks if bare.str.fullmatch(_SPELLINGS[mark]).all()}
+    # A long run of digits is a code that a float would change, and a plus sign before one is a phone number.
+    return set() if marks and text.str.fullmatch(r"\d{16,}|\+\d{9,}").any() else marks
+
+
+def file_mark(columns: Iterable[set[Mark]], delimiter: str) -> Mark | None:
+    """The mark for columns that could have either, or None if the file doesn't tell."""
+    certain = {mark for marks in columns if len(marks) == 1 for mark in marks}
+    if len(certain) == 1:
+        return certain.pop()
+    return None if delimiter == ";" or certain else "."
+
+
+def parse_numbers(text: pd.Series, marks: set[Mark], usual: Mark | None) -> pd.Series:
+    bare = _bare(text.mask(is_blank(text)))
+    if len(marks) == 2 and usual is None and (unclear := bare.str.contains("[.,]")).any():
+        raise InputError(
+            f"column {text.name!r}: {text[unclear].iloc[0]!r} could have a decimal mark or a thousands separator; "
+            "say which mark is the decimal one with --decimal . or --decimal ,"
+        )
+    mark = next(iter(marks)) if len(marks) == 1 else usual or "."
+    plain = bare.str.replace(f"[{_GROUPS}{',' if mark == '.' else '.'}]", "", regex=True).str.replace(",", ".")
+    numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    whole = not plain.str.contains("[.eEfF]").any() and plain.notna().any()
+    return pd.Series(numbers, text.index).astype(("Int64" if plain.hasnans else "int64") if whole else float)
+
+
+def parse_others(text: pd.Series, date_format: str | None) -> pd.Series:
+    distinct = pd.Series(text.unique(), name=text.name)
+    filled = distinct[~is_blank(distinct)]
+    if len(filled) <= 8 and filled.str.lower().isin(["true", "false"]).all():
+        truth = (text.str.lower() == "true").astype(bool)
+        return truth if len(filled) == len(distinct) else truth.astype("boolean").mask(is_blank(text))
+    found = find_format(filled, date_format)
+    # A time of day with no date stays as it is written.
+    if found and not found.startswith(("%H", "%I")):
+        return parse_dates(text, found)
+    return text.mask(text == "")
+
+
+def _bare(text: pd.Series) -> pd.Series:
+    """Without units, and with a plain minus sign for an accountant's brackets or trailing minus."""
+    decorated = text.str.contains(f"{_UNITS}|[()\u2212]|.-$")
+    if not decorated.any():
+        return text
+    text = text.str.replace(f"[ \u00a0\u202f]*(?:{_UNITS})[ \u00a0\u202f]*", "", regex=True).str.replace("\u2212", "-")
+    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)

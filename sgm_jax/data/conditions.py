@@ -1,0 +1,104 @@
+"""Cells that the user supplies: the `given` of a sample, and the filled cells around those to impute."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_integer_dtype
+
+from sgm_jax.data.codec import Codec, Column, Values
+from sgm_jax.data.forms import RARE, LabelForm
+from sgm_jax.data.names import require_columns
+from sgm_jax.errors import InputError
+
+Given = Mapping[Any, Any] | pd.DataFrame
+
+
+def given_frame(given: Given, count: int | None) -> pd.DataFrame:
+    """One row for each sample. Fewer rows than that are used in turn."""
+    try:
+        scalars = not isinstance(given, pd.DataFrame) and all(np.ndim(value) == 0 for value in given.values())
+        frame = pd.DataFrame([given] if scalars else given)
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"given must be a DataFrame, or map columns to values: {error}") from None
+    if count is None:
+        return frame.reset_index(drop=True)
+    if len(frame) == 0 or len(frame) > max(count, 1):
+        raise InputError(f"given has {len(frame)} rows, for {count} samples")
+    return frame.iloc[np.arange(count) % len(frame)].reset_index(drop=True)
+
+
+def given_values(codec: Codec, given: pd.DataFrame) -> Values:
+    """NaN where a cell is free. Refuses what the model knows nothing about."""
+    require_columns([column.name for column in codec.columns], given.columns)
+    values = [
+        _checked(column, given) if column.name in given else np.full(len(given), np.nan) for column in codec.columns
+    ]
+    for rule in codec.rules:
+        step = max((extent.step for index in rule.columns if (extent := codec.columns[index].extent)), default=0)
+        if (broken := rule.broken(values, 0.501 * step + 1e-9)).any():
+            raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {rule.text!r}")
+    return values
+
+
+def known_values(codec: Codec, frame: pd.DataFrame) -> Values:
+    """NaN where a cell is missing or holds a level that the model doesn't have."""
+    pairs = zip(codec.columns, codec.values(frame), strict=True)
+    return [
+        np.where(values == RARE, np.nan, values) if column.form.kind == "category" else values
+        for column, values in pairs
+    ]
+
+
+def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
+    """For each field that a fixed column is looked up from, the tokens that would give another value."""
+    barred: dict[int, np.ndarray] = {}
+    for column, wanted in zip(codec.columns, fixed, strict=True):
+        if column.lookup and not column.lookup.part and not np.isnan(wanted).all():
+            source = codec.columns[column.lookup.source]
+            if not source.computed and len(source.fields) == 1 and not (field := source.fields[0]).marginal:
+                results = column.lookup.apply(np.array([*field.levels, *[np.nan] * field.missing]), source.form)
+                place = codec.field_columns.index(column.lookup.source)
+                barred[place] = barred.get(place, False) | ((results != wanted[:, None]) & ~np.isnan(wanted[:, None]))
+    return barred
+
+
+def fill(frame: pd.DataFrame, columns: Sequence[Column], drawn: pd.DataFrame) -> pd.DataFrame:
+    """A copy of the frame in which only the missing cells have changed. `drawn` is indexed by row number."""
+    filled = frame.reset_index(drop=True)
+    for column in columns:
+        gaps = np.flatnonzero(column.cells(frame).isna())
+        new = drawn[column.name].loc[gaps].dropna()
+        if new.empty:
+            continue
+        cells, new = filled[column.name].copy(), new.astype(object).infer_objects()
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = cells.cat.add_categories(pd.Index(new.unique()).difference(cells.cat.categories))
+        try:
+            cells.loc[new.index] = new
+        except (TypeError, ValueError):
+            # Such as text for an all-empty column, which pandas takes for floats.
+            cells = cells.astype(object).mask(filled.index.isin(new.index), new).infer_objects()
+        filled[column.name] = cells
+    return filled.set_axis(frame.index)
+
+
+def _checked(column: Column, given: pd.DataFrame) -> np.ndarray:
+    form, cells = column.form, given[column.name]
+    values = column.values(given)
+    if isinstance(form, LabelForm) and (values == RARE).any():
+        known = ", ".join(map(repr, form.levels[:20]))
+        raise InputError(
+            f"column {column.name!r} has no category {str(cells[values == RARE].iloc[0])!r}; it has {known}"
+        )
+    if extent := column.extent:
+        reach = (extent.high - extent.low) / 2
+        if (far := (values < extent.low - reach) | (values > extent.high + reach)).any():
+            low, high = form.restore(extent.conform(np.array([extent.low, extent.high])), np.random.default_rng(0))
+            raise InputError(
+                f"column {column.name!r}: {cells[far].iloc[0]} is far outside the learned range, {low} to {high}"
+            )
+        if is_integer_dtype(form.dtype) and (fractional := values % 1 > 0).any():
+            raise InputError(f"column {column.name!r} holds whole numbers, and {cells[fractional].iloc[0]} is not one")
+    return values

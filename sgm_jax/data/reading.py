@@ -1,0 +1,139 @@
+"""Reading a table from a file as people really save it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.data.cells import Mark, decimal_marks, file_mark, is_blank, looks_numeric, parse_numbers, parse_others
+from sgm_jax.data.dates import LOOKS_LIKE_A_DATE
+from sgm_jax.data.grids import MAX_CELL_CHARACTERS, excel_grid, text_grid
+from sgm_jax.data.markers import Markers, markers_for
+from sgm_jax.data.writing import FORMULA
+from sgm_jax.errors import InputError
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TOP_ROWS = 200
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    date_format: str | None = None,
+    decimal: Mark | None = None,
+    missing: Markers = None,
+) -> pd.DataFrame:
+    """Reads delimited text (gzipped too), a workbook's first sheet, or Parquet.
+
+    `date_format` and `decimal` settle what the file leaves ambiguous. Cells that hold a `missing` marker are kept as
+    written. `.attrs["skipped"]` says what was left out.
+    """
+    file = Path(path)
+    if not file.is_file():
+        raise InputError(f"there is no file {file}")
+    if file.suffix.lower() in (".parquet", ".pq"):
+        try:
+            return pd.read_parquet(file)
+        except ValueError as error:
+            raise InputError(f"{file} is not a Parquet file that can be read: {error}") from None
+    typed, delimiter = (excel_grid(file), "") if file.suffix.lower() in WORKBOOKS else text_grid(file)
+    text = pd.DataFrame({place: cells.astype("str").fillna("").str.strip() for place, cells in typed.items()})
+    table, skipped = _table_in(text, file)
+    # A marker that is a number reads as one anyway.
+    words = {name: [word for word in map(str, markers_for(missing, name)) if not _is_number(word)] for name in table}
+    unmarked = {name: cells.mask(cells.isin(words[name]), "") for name, cells in table.items()}
+    marks = {name: decimal_marks(cells) for name, cells in unmarked.items()}
+    usual = decimal or file_mark(marks.values(), delimiter)
+
+    columns = {}
+    for name, cells in unmarked.items():
+        if marks[name] and not (is_blank(cells).all() and (cells != "").any()):
+            column = parse_numbers(cells, marks[name], usual)
+        else:
+            column = parse_others(cells.str.replace(f"^'({FORMULA})", r"\1", regex=True), date_format)
+        if (marked := table[name].isin(words[name])).any():
+            column = (column if column.dtype == "str" else column.astype(object)).mask(marked, table[name])
+        columns[name] = column
+    frame = pd.DataFrame(columns).reset_index(drop=True)
+    frame.attrs["skipped"] = skipped
+    return frame
+
+
+def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The table without the titles, notes and empty rows and columns around it, and a list of what they were."""
+    filled = (grid != "").to_numpy()
+    if not filled.any():
+        raise InputError(f"{file} is empty")
+    if (longest := max(cells.str.len().max() for _, cells in grid.items())) > MAX_CELL_CHARACTERS:
+        raise InputError(f"{file} has a cell of {longest:,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
+    rows, counts = np.flatnonzero(filled.any(1)), filled.sum(1)
+    usual = np.median(counts[rows[:_TOP_ROWS]])
+    first = int(np.argmax(counts[rows] > usual / 2 if usual > 2 else counts[rows] >= usual))
+    last = len(rows) - _notes_below(grid.iloc[rows[first:][-_TOP_ROWS:]])
+    columns = filled[rows[first:last]].any(0)
+    table = grid.iloc[rows[first:last], columns]
+    counted = {
+        "row(s) above the header": first,
+        "row(s) of notes or totals below the table": len(rows) - last,
+        "empty row(s)": len(grid) - len(rows),
+        "empty column(s)": int((~columns).sum()),
+    }
+    names = [""] * table.shape[1]
+    if _has_header(table.head(_TOP_ROWS)):
+        repeats = (table.iloc[1:] == table.iloc[0]).all(axis=1) & (table.shape[1] > 1)
+        counted["repeat(s) of the header"] = int(repeats.sum())
+        names, table = table.iloc[0].tolist(), table.iloc[1:][~repeats]
+    table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
+    if table.columns.has_duplicates:
+        raise InputError(
+            f"two columns of {file} are named {table.columns[table.columns.duplicated()][0]!r}; rename one"
+        )
+    return table, [f"{count:,} {what}" for what, count in counted.items() if count]
+
+
+def _typed_columns(body: pd.DataFrame) -> list[Any]:
+    """Those that hold numbers or dates."""
+    filled = {place: cells[~is_blank(cells)] for place, cells in body.items()}
+    return [place for place, cells in filled.items() if len(cells) and _is_typed(cells).mean() > 0.8]
+
+
+def _is_typed(text: pd.Series) -> pd.Series:
+    dated = text.str.contains(LOOKS_LIKE_A_DATE) & (text.str.count(r"\d") >= 3) & ~text.str.contains(r"[A-Za-z]{10}|_")
+    return looks_numeric(text) | text.str.fullmatch(r"(?i)\d+|true|false") | dated
+
+
+def _has_header(top: pd.DataFrame) -> bool:
+    first, body = top.iloc[0].astype("str"), top.iloc[1:]
+    typed = first[_typed_columns(body)]
+    if typed.empty:
+        return bool(np.mean([cell in body[place].to_numpy() for place, cell in first.items()]) < 0.5)
+    if not (_is_typed(typed) | is_blank(typed)).all():
+        return True
+    # Years or positions as names count up by one, as a row of data hardly ever does.
+    numbers = pd.to_numeric(typed[typed != ""], errors="coerce")
+    return bool(len(numbers) > 2 and (numbers.diff().iloc[1:] == 1).all())
+
+
+def _notes_below(bottom: pd.DataFrame) -> int:
+    """How many last rows are a total, or a lone remark where a full row should be."""
+    count, width = 0, (bottom != "").sum(axis=1).median()
+    for _, row in bottom.iloc[:0:-1].head(10).iterrows():
+        cells = row[row != ""]
+        new = (bottom[cells.index[0]] == cells.iloc[0]).sum() == 1
+        total = cells.iloc[0].lower().rstrip(":") in ("total", "totals", "grand total", "sum")
+        if not (
+            new
+            and (
+                total
+                or (len(cells) == 1 and width > 2 and " " in cells.iloc[0] and not _is_typed(cells.astype("str")).any())
+            )
+        ):
+            break
+        count += 1
+    return count
+
+
+def _is_number(text: str) -> bool:
+    return bool(looks_numeric(pd.Series([text])).iloc[0])

@@ -1,0 +1,91 @@
+"""Scoring any tool's synthetic data against the real data that it was made from."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.data.codec_fitting import Hints
+from sgm_jax.data.holdout import without_holdout
+from sgm_jax.data.kinds import Kind
+from sgm_jax.data.markers import Markers
+from sgm_jax.data.names import require_columns
+from sgm_jax.evaluation.comparison import Comparison, compare
+from sgm_jax.evaluation.copying import copying, coverage, repeated_identifiers
+from sgm_jax.evaluation.series_scores import SeriesComparison, compare_series, series_scores
+from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors, usefulness
+from sgm_jax.storage.atomic import write_text
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    scores: dict[str, float]
+    """A name that ends in `_real` is the same score with real rows in the synthetic ones' place."""
+    comparison: Comparison = field(repr=False)
+    series: SeriesComparison | None = field(repr=False)
+    target: Any = None
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """One file that works offline."""
+        from sgm_jax.evaluation.page import render  # matplotlib is slow to import
+
+        write_text(Path(path), render(self.scores, self.comparison, self.series, self.target))
+
+
+def evaluate(
+    real: pd.DataFrame,
+    synthetic: pd.DataFrame,
+    holdout: pd.DataFrame | None = None,
+    *,
+    target: Any = None,
+    window: int | None = None,
+    time: Any = None,
+    entity: Any = None,
+    kinds: Mapping[Any, Kind] | None = None,
+    missing: Markers = None,
+    date_format: str | None = None,
+) -> Report:
+    """`holdout` is real data that the generator never saw. docs/evaluation.md defines the scores.
+
+    The data is a series if `window`, `time` or `entity` is given. A table's `target` is its last column unless told.
+    """
+    if holdout is not None:
+        real = without_holdout(real, holdout)
+    hints, series = Hints(kinds or {}, missing, date_format), None
+    if window is None and time is None and entity is None:
+        comparison = compare(real, synthetic, holdout, hints)
+        names = [column.name for column in comparison.columns]
+        target = names[-1] if target is None else target
+        require_columns(names, [target])
+        scores = _table_scores(comparison) | usefulness(comparison, names.index(target))
+    else:
+        comparison, series = compare_series(
+            [real, synthetic] + [holdout] * (holdout is not None), window, time, entity, hints
+        )
+        scores = series_scores(comparison, series, series.synthetic)
+        if series.holdout:
+            scores |= _as_real(series_scores(comparison, series, series.holdout))
+    for suffix, table in {"": comparison.synthetic, "_real": comparison.holdout}.items():
+        if table is not None:
+            scores[f"shape_error{suffix}"] = float(shape_errors(comparison, table).mean())
+            scores[f"pair_error{suffix}"] = pair_error(comparison, table)
+    identifiers = [column.name for column in comparison.identifiers] + [entity] * (entity is not None)
+    if identifiers:
+        scores["repeated_identifiers"] = repeated_identifiers(real, synthetic, identifiers)
+    return Report({name: value for name, value in scores.items() if np.isfinite(value)}, comparison, series, target)
+
+
+def _table_scores(comparison: Comparison) -> dict[str, float]:
+    real, synthetic, *holdout = comparison.points()
+    scores = {"detection": detection(real, synthetic), "coverage": coverage(real, synthetic)}
+    for table in holdout:
+        scores |= _as_real({"detection": detection(real, table), "coverage": coverage(real, table)})
+    return scores | copying(real, synthetic, *holdout)
+
+
+def _as_real(scores: dict[str, float]) -> dict[str, float]:
+    return {f"{name}_real": value for name, value in scores.items()}

@@ -1,0 +1,169 @@
+"""The row model that the fast recipes share:  p(row | context) = p(tokens | context) p(numbers | tokens, context).
+
+Tokens come from masked diffusion, and the numbers' normal scores from Gaussian diffusion. Both networks can be
+told some of the row's numbers, so that any cells may be fixed with no guidance at sampling time.
+"""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+from scipy.special import entr
+
+from sgm_jax.diffusion import (
+    VE,
+    Objective,
+    Sampler,
+    ScoreFn,
+    batch_loss,
+    karras_times,
+    log_likelihood,
+    score_from_velocity,
+)
+from sgm_jax.networks.row import RowDenoiser, TokenPredictor
+from sgm_jax.rows.layout import Layout, Rows
+from sgm_jax.rows.tokens import hide_tokens, sample_tokens, surprises, tokens_log_prob
+from sgm_jax.training import Params
+
+Part = Literal["tokens", "numbers"]
+SDE = VE(sigma_min=0.004, sigma_max=80.0)
+OBJECTIVE = Objective("velocity", log_sigma=eval(os.environ.get("LS", "(-1.5, 1.5)")))
+LIKELIHOOD_STEPS = 32
+MOST_EXACT_DIRECTIONS = 16
+
+
+@dataclass(frozen=True)
+class Size:
+    width: int
+    blocks: int
+
+
+@dataclass(frozen=True)
+class Architecture:
+    tokens: Size
+    numbers: Size
+    revealing: float = 0.0
+    """The share of training rows in which some numbers are told. With 0, none can be given later."""
+    token_dropout: float = 0.0
+    """All its tokens together can single a row out, and the denoiser would learn its numbers by heart."""
+
+
+@dataclass(frozen=True)
+class RowModel:
+    layout: Layout
+    architecture: Architecture
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        present: dict[Part, bool] = {"tokens": bool(self.layout.choices), "numbers": bool(self.layout.marginals)}
+        return tuple(part for part in present if present[part])
+
+    @property
+    def predictor(self) -> TokenPredictor:
+        return TokenPredictor(self.layout.vocabulary, self.architecture.tokens.width, self.architecture.tokens.blocks)
+
+    @property
+    def denoiser(self) -> RowDenoiser:
+        return RowDenoiser(self.layout.vocabulary, self.architecture.numbers.width, self.architecture.numbers.blocks)
+
+    def init(self, part: Part, key: Array, context_size: int = 0) -> Params:
+        tokens, numbers = self.layout.blank(1)
+        context = self._told(jnp.zeros((1, context_size)), numbers)
+        return (
+            self.predictor.init(key, tokens, context)
+            if part == "tokens"
+            else self.denoiser.init(key, tokens, context, numbers)
+        )
+
+    def loss(
+        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool = True
+    ) -> Float[Array, " batch"]:
+        key, hide_key, reveal_key = jax.random.split(key, 3)
+        if part == "tokens":
+            told = _random_subsets(reveal_key, rows.numbers.shape, 2 * self.architecture.revealing, 3.0)
+            seen = hide_tokens(hide_key, rows.tokens)
+            # Only under a visible token. Else a number not told would hint that the cell holds none.
+            context = self._told(
+                context, jnp.where(told & (self.layout.number_tokens(seen) == 0), rows.numbers, jnp.nan)
+            )
+            return surprises(self.predictor, params, rows.tokens, seen, context).sum(1) / jnp.sum(seen < 0, 1)
+        told = _random_subsets(reveal_key, rows.numbers.shape, self.architecture.revealing, 1.0) & training
+        dropped = _random_subsets(hide_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
+        context = self._told(context, jnp.where(told, rows.numbers, jnp.nan))
+        active = ~jnp.isnan(rows.numbers) & ~told
+        condition = active, self.denoiser.apply(params, jnp.where(dropped, -1, rows.tokens), context, method="read")
+        losses = batch_loss(key, SDE, partial(self._score, params), jnp.nan_to_num(rows.numbers), condition, OBJECTIVE)
+        return jnp.mean(active * losses, 1)
+
+    def sample(
+        self,
+        weights: dict[str, Params],
+        sampler: Sampler,
+        key: Array,
+        context: Array,
+        given: Rows | None = None,
+        barred: Array | None = None,
+    ) -> Rows:
+        """Completes the given rows, with none of the barred tokens."""
+        token_key, number_key = jax.random.split(key)
+        tokens, numbers = jax.tree.map(jnp.asarray, given or self.layout.blank(len(context)))
+        context = self._told(context, numbers)
+        if "tokens" in self.parts:
+            tokens = sample_tokens(self.predictor, weights["tokens"], token_key, tokens, context, barred)
+        if "numbers" in self.parts:
+            active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
+            evidence = self.denoiser.apply(weights["numbers"], tokens, context, method="read")
+            drawn = sampler(number_key, SDE, self._score(weights["numbers"], (active, evidence)), numbers.shape)
+            numbers = jnp.where(jnp.isnan(numbers), drawn, numbers)
+        return Rows(tokens, numbers)
+
+    def log_prob(self, weights: dict[str, Params], rows: Rows, context: Array) -> Float[Array, " batch"]:
+        """Of the tokens and the normal scores, less that of independent standard normal scores."""
+        context, total = self._told(context, jnp.full_like(rows.numbers, jnp.nan)), jnp.zeros(len(context))
+        if "tokens" in self.parts:
+            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context)
+        if "numbers" in self.parts:
+            evidence = self.denoiser.apply(weights["numbers"], rows.tokens, context, method="read")
+            score = self._score(weights["numbers"], (~jnp.isnan(rows.numbers), evidence))
+            scores, times = jnp.nan_to_num(rows.numbers), karras_times(SDE, LIKELIHOOD_STEPS)
+
+            def density(score: ScoreFn) -> Array:
+                key = jax.random.key(0) if scores.shape[1] > MOST_EXACT_DIRECTIONS else None
+                return log_likelihood(SDE, score, scores, key=key, probes=MOST_EXACT_DIRECTIONS, times=times)
+
+            # The same solver on both, so that its error cancels, and so do the coordinates that hold no number.
+            total += density(score) - density(score_from_velocity(SDE, lambda u, _: jnp.zeros_like(u)))
+        return total
+
+    @property
+    def _dropout_rates(self) -> np.ndarray:
+        """In proportion to how much each token tells, so that a label is seldom hidden and a postcode often."""
+        vocabulary = self.layout.vocabulary
+        entropies = entr(np.array(vocabulary.shares)) @ vocabulary.membership
+        return self.architecture.token_dropout * entropies[None] * len(entropies) / (entropies.sum() or 1)
+
+    def _told(self, context: Array, numbers: Array) -> Array:
+        if not self.architecture.revealing:
+            return context
+        return jnp.concatenate([context, jnp.nan_to_num(numbers), ~jnp.isnan(numbers)], 1)
+
+    def _score(self, params: Params, condition: tuple[Array, Any]) -> ScoreFn:
+        def velocity(u: Array, log_sigma: Array) -> Any:
+            return self.denoiser.apply(params, u, self.layout.magnitudes(u), log_sigma, *condition, method="velocity")
+
+        return score_from_velocity(SDE, velocity)
+
+
+def _random_subsets(key: Array, shape: tuple[int, ...], rows: float, most: float | np.ndarray) -> Array:
+    """In this share of the rows, picks cells at a rate that is uniform up to `most`."""
+    if not np.any(rows * most):
+        return jnp.zeros(shape, bool)
+    rate_key, cell_key = jax.random.split(key)
+    rate = jax.random.uniform(rate_key, (shape[0], 1)) / rows
+    return jax.random.uniform(cell_key, shape) < jnp.where(rate < 1, most * rate, 0)

@@ -1,0 +1,154 @@
+"""Running the fast recipe's networks over sequences of any number and length, in batches of a fixed shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from sgm_jax.data.codec import Values
+from sgm_jax.data.fields import Field, join_cells, split_cells
+from sgm_jax.data.sequences import Schema, counting_up
+from sgm_jax.diffusion import Sampler
+from sgm_jax.drawing import map_batches
+from sgm_jax.rows.layout import Layout
+from sgm_jax.rows.model import Architecture, RowModel
+from sgm_jax.series.channel_tables import Bounds, ChannelTables
+from sgm_jax.series.channels import Channel
+from sgm_jax.series.recursion import Recursion, Setting, calendar, next_known
+
+BATCH, SMALL_BATCH, CHUNK = 256, 16, 24
+OPENING_SAMPLER = Sampler("angular", steps=24)
+
+
+class Task(NamedTuple):
+    """Sequences to fill in. All but the first two have their rows end to end, and values are centred."""
+
+    lengths: np.ndarray
+    entity_features: np.ndarray
+    rows: np.ndarray
+    wanted: np.ndarray
+    """The cells to draw. The rest of `rows` is kept."""
+    phases: np.ndarray
+    places: np.ndarray
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Everything about a fast series model but its weights."""
+
+    opening: tuple[Field, ...]
+    """A first row's fields: the codec's, and for a panel, the entity's length."""
+    opening_architecture: Architecture
+    channels: tuple[Channel, ...]
+    """The codec's fields that change over time and, where times are irregular, the gap before each row."""
+    architecture: Architecture
+
+
+@dataclass(frozen=True)
+class Runner:
+    schema: Schema
+    engine: Engine
+    sampler: Sampler
+
+    @cached_property
+    def recursion(self) -> Recursion:
+        timeline = self.schema.timeline
+        rates = None if timeline.regular else tuple(timeline.phase_rates.tolist())
+        return Recursion(ChannelTables(self.engine.channels), self.engine.architecture, timeline.cycles, rates)
+
+    @cached_property
+    def opener(self) -> RowModel:
+        return RowModel(Layout(self.engine.opening), self.engine.opening_architecture)
+
+    def opening_context(self, positions: np.ndarray) -> np.ndarray:
+        return np.asarray(calendar(self.schema.timeline.phases(positions), self.schema.timeline.cycles))  # type: ignore[arg-type]
+
+    def entity_features(self, first_parts: Values) -> np.ndarray:
+        static = self.schema.static_fields
+        if not static:
+            return np.zeros((len(first_parts[0]), 0), np.float32)
+        layout = Layout(tuple(self.schema.codec.fields[place] for place in static))
+        rows = layout.intervals(split_cells(layout.fields, [first_parts[place] for place in static])).middles()
+        return np.hstack([layout.vocabulary.indicators(rows.tokens), np.nan_to_num(rows.numbers)]).astype(np.float32)
+
+    def places(self, lengths: np.ndarray, ending: bool = True) -> np.ndarray:
+        """Where each row stands among its entity's. One long series has no beginning or end."""
+        if self.schema.entity is None:
+            return np.zeros((lengths.sum(), 0), np.float32)
+        steps = counting_up(lengths)
+        left = np.repeat(lengths, lengths) - 1 - steps + (0 if ending else self.schema.window // 2)
+        return np.column_stack(
+            [np.log1p(np.minimum(steps, 4 * self.schema.window)) - 1, 2 / (1 + steps), 2 / (1 + left), left == 0]
+        ).astype(np.float32)
+
+    def phases(self, positions: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        timeline = self.schema.timeline
+        return timeline.phases(positions if timeline.regular else positions[np.arange(len(steps)) - (steps > 0)])
+
+    def open(self, weights: dict[str, Any], key: Array, starts: np.ndarray, known: Values, complete: bool) -> Values:
+        """First rows, as the values of `Engine.opening`. `known` is NaN where they are free."""
+        layout = self.opener.layout
+        given = layout.intervals(split_cells(layout.fields, known, partial=True)).middles()
+        barred = layout.token_mask(layout.missing_tokens() if complete else {}, len(starts))
+        inputs = self.opening_context(starts), given, barred
+        drawn = map_batches(lambda key, inputs: self._open(weights["opening"], key, *inputs), key, inputs, BATCH)
+        parts = join_cells(layout.fields, layout.cells(drawn))
+        return [np.where(np.isnan(fixed), part, fixed) for part, fixed in zip(parts, known, strict=True)]
+
+    def fill(
+        self,
+        weights: dict[str, Any],
+        key: Array,
+        task: Task,
+        bounds: Bounds,
+        *,
+        complete: bool,
+        foresee: bool,
+        report: Callable[[float], None] = lambda done: None,
+    ) -> np.ndarray:
+        """The task's rows with the wanted cells drawn. With `foresee`, each draw is told of the known cells ahead."""
+        tables, rows = self.recursion.tables, task.rows.copy()
+        barred = tables.missing_tokens() & complete
+        bounds = bounds._replace(gappy=bounds.gappy & (not complete))
+        firsts, by_length = task.lengths.cumsum() - task.lengths, np.argsort(-task.lengths, kind="stable")
+        batch = SMALL_BATCH if len(firsts) <= 4 * SMALL_BATCH else BATCH
+        for number, begin in enumerate(range(0, len(firsts), batch)):
+            group = np.resize(by_length[begin : begin + batch], batch)
+            steps = np.arange(1 + -(-task.lengths[group].max() // CHUNK) * CHUNK)
+            inside = (steps < task.lengths[group, None]) & (np.arange(batch) < len(firsts) - begin)[:, None]
+            index = firsts[group, None] + np.minimum(steps, task.lengths[group, None] - 1)
+            known, wanted = task.rows[index], task.wanted[index] & inside[..., None]
+            upcoming, wait = next_known(np.where(inside[..., None] & foresee, known, np.nan), np)
+            # A first row with cells to draw starts from the values that come next, and is then drawn like any other.
+            state = self.recursion.start(known[:, 0], upcoming[:, 0])
+            for start in range(0 if wanted[:, 0].any() else 1, task.lengths[group].max(), CHUNK):
+                chunk = slice(start, start + CHUNK)
+                static = np.concatenate(
+                    [task.entity_features[group][:, None].repeat(CHUNK, 1), task.places[index[:, chunk]]], -1
+                )
+                setting = Setting(task.phases[index[:, chunk]], static, upcoming[:, chunk], wait[:, chunk])
+                chunk_key = jax.random.fold_in(jax.random.fold_in(key, number), start)
+                state, drawn = self._advance(
+                    weights["recursion"], chunk_key, state, setting, known[:, chunk], wanted[:, chunk], bounds, barred
+                )
+                rows[index[:, chunk][inside[:, chunk]]] = np.asarray(drawn)[inside[:, chunk]]
+                report(
+                    min(
+                        1.0,
+                        (begin + min(batch, len(firsts) - begin) * min(1, chunk.stop / task.lengths[group].max()))
+                        / len(firsts),
+                    )
+                )
+        return rows
+
+    @cached_property
+    def _open(self) -> Callable[..., Any]:
+        return jax.jit(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
+
+    @cached_property
+    def _advance(self) -> Callable[..., Any]:
+        return jax.jit(lambda weights, *arguments: self.recursion.advance(weights, self.sampler, *arguments))

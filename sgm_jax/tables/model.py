@@ -1,0 +1,83 @@
+"""What every fitted table model shares: turning a recipe's draws into exactly n rows of the user's table."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from sgm_jax.data.codec import Cells, Codec, Values
+from sgm_jax.data.conditions import Given, given_frame, given_values
+from sgm_jax.drawing import generator_from, key_from, require_count
+from sgm_jax.errors import InputError, needs_fast_recipe
+from sgm_jax.storage.models import StoredModel
+
+REDRAWS = 6
+CANDIDATES = 256
+"""A redraw tries about this many rows, and at least four for each that it is to replace."""
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel(StoredModel, ABC):
+    codec: Codec = field(repr=False)
+    recipe: ClassVar[str]
+
+    @abstractmethod
+    def draw(self, key: Array, count: int, fixed: Values | None, complete: bool) -> Cells:
+        """The recipe's own part."""
+
+    def sample(
+        self, n: int | None = None, *, seed: int | None = None, given: Given | None = None, complete: bool = False
+    ) -> pd.DataFrame:
+        """n new rows with the training table's columns, dtypes and ranges. With no seed, each call gives others.
+
+        `given` fixes columns, to one value each or to a DataFrame's rows, whose missing cells are left free.
+        `complete` asks for no missing cells.
+        """
+        key = key_from(seed)
+        partial = (
+            None if given is None or len(given) == 0 else given_frame(given, n if n is None else require_count("n", n))
+        )
+        count = require_count("n", n if partial is None else len(partial))
+        values = self.rows(key, count, None if partial is None else given_values(self.codec, partial), complete)
+        for rule in self.codec.rules:
+            if rule.relation != "=" and rule.broken(values).any():
+                raise InputError(f"no row could be found that obeys the rule {rule.text!r} with what was given")
+        frame = self.codec.frame(values, generator_from(key))
+        for column in self.codec.columns:
+            if partial is not None and column.form.kind == "identifier" and column.name in partial:
+                frame[column.name] = partial[column.name].combine_first(frame[column.name])
+        return frame
+
+    def impute(self, frame: pd.DataFrame, **options: Any) -> Any:
+        raise needs_fast_recipe(self.recipe, "impute")
+
+    def log_prob(self, frame: pd.DataFrame) -> pd.Series:
+        raise needs_fast_recipe(self.recipe, "give log-probabilities")
+
+    def forecast(self, history: pd.DataFrame, **options: Any) -> pd.DataFrame:
+        raise InputError("this model is of a table; to forecast, fit a series with --time or --window")
+
+    def rows(self, key: Array, count: int, fixed: Values | None = None, complete: bool = False) -> Values:
+        """A row that breaks a range or a rule, or that misses a fixed total, gives way to the best of a few more."""
+        fixed = fixed and self.codec.solve_terms(fixed)
+        cells = self.draw(key, count, fixed, complete)
+        values, misfit = self.codec.join(cells, fixed)
+        for attempt in range(REDRAWS):
+            if len(wanted := np.flatnonzero(misfit)) == 0:
+                break
+            rows = np.repeat(wanted, max(4, CANDIDATES // len(wanted)))
+            theirs = fixed and [column[rows] for column in fixed]
+            spare = self.draw(jax.random.fold_in(key, 2**31 + attempt), len(rows), theirs, complete)
+            misfits = self.codec.join(spare, theirs).misfit.reshape(len(wanted), -1)
+            best = misfits.argmin(1) + misfits.shape[1] * np.arange(len(wanted))
+            better = misfits.min(1) < misfit[wanted]
+            for part, replacements in zip((*cells, misfit), (*spare, misfits.ravel()), strict=True):
+                part[wanted[better]] = replacements[best[better]]
+            values = self.codec.join(cells, fixed).values
+        if fixed:
+            values, fixed = self.codec.reconciled(cells, fixed)
+        return self.codec.obeying_rules(values, fixed)

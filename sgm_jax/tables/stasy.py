@@ -1,0 +1,113 @@
+"""STaSy (Kim et al. 2023): a score network on min-max scaled numbers and one-hot categories."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from annotated_types import Ge, MinLen
+from jax import Array
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from sgm_jax.data.codec import Cells, Values
+from sgm_jax.data.fields import Field
+from sgm_jax.diffusion import SDE, VE, Objective, Sampler, ScoreFn, SDEName, named_sde, score_from_velocity
+from sgm_jax.drawing import in_batches, require_finite
+from sgm_jax.errors import needs_fast_recipe
+from sgm_jax.networks.tabular import LayerType, TabularMLP
+from sgm_jax.tables.model import TableModel
+from sgm_jax.training import Optimiser, Params, SelfPaced
+
+SAMPLING_BATCH = 1024
+
+
+@dataclass(frozen=True)
+class STaSyNetwork:
+    widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (96, 96, 96, 96)
+    layer_type: LayerType = "concatsquash"
+    standardise: bool = True
+    """Also centre the columns, and give numbers unit variance. Min-max alone squeezes a skewed one under the noise."""
+
+
+@dataclass(frozen=True)
+class STaSyTraining:
+    steps: PositiveInt = 8000
+    batch: PositiveInt = 512
+    objective: Objective = Objective("velocity", log_sigma=(-1.2, 1.3))
+    optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02)
+    self_paced: SelfPaced = SelfPaced(steps=2000)
+    minutes: PositiveFloat | None = None
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    epochs: NonNegativeInt = 2
+    rate: PositiveFloat = 2e-5
+    probes: PositiveInt | None = 1
+    """Hutchinson probes for each log-probability. With None, the divergence is exact."""
+    solver_steps: PositiveInt | None = 12
+    """With None, the steps are adaptive."""
+
+
+@dataclass(frozen=True)
+class STaSy:
+    sde: SDEName = "vp"
+    sigma_max: Annotated[float, Ge(2 * VE.sigma_min)] = 10.0
+    """For VE."""
+    network: STaSyNetwork = STaSyNetwork()
+    train: STaSyTraining = STaSyTraining()
+    fine_tune: FineTuning = FineTuning()
+    sampler: Sampler = Sampler("adaptive_flow", tolerance=1e-3)
+
+    def process(self) -> SDE:
+        return named_sde(self.sde, self.sigma_max)
+
+    def mlp(self) -> TabularMLP:
+        return TabularMLP(self.network.widths, self.network.layer_type)
+
+    def score(self, params: Params) -> ScoreFn:
+        velocity: Any = partial(self.mlp().apply, params)
+        return score_from_velocity(self.process(), velocity)
+
+
+def from_vectors(fields: tuple[Field, ...], vectors: np.ndarray, complete: bool) -> Cells:
+    """A vector holds each field's one-hot token, where it has a choice, and then each number scaled to [0, 1]."""
+    shape = len(vectors), len(fields)
+    cells, place = Cells(np.zeros(shape, np.int32), np.full(shape, np.nan)), 0
+    for index, field in enumerate(fields):
+        if field.tokens > 1:
+            cells.tokens[:, index] = vectors[:, place : place + field.tokens - (complete and field.missing)].argmax(1)
+            place += field.tokens
+    for index, field in enumerate(fields):
+        if field.marginal:
+            extent = field.marginal.extent
+            cells.numbers[:, index] = extent.conform(
+                extent.low + (extent.high - extent.low) * vectors[:, place].astype(float)
+            )
+            place += 1
+    return cells
+
+
+@partial(jax.jit, static_argnames="config")
+def _generate(config: STaSy, weights: dict[str, Any], key: Array) -> Array:
+    shape = SAMPLING_BATCH, len(weights["centre"])
+    scaled = config.sampler(key, config.process(), config.score(weights["score"]), shape)
+    return weights["centre"][None] + weights["spread"][None] * scaled
+
+
+@dataclass(frozen=True, eq=False)
+class STaSyModel(TableModel):
+    config: STaSy
+    recipe = "stasy"
+
+    def draw(self, key: Array, count: int, fixed: Values | None, complete: bool) -> Cells:
+        if fixed:
+            raise needs_fast_recipe(self.recipe, "sample with given columns")
+
+        def batch(key: Array) -> Cells:
+            vectors = _generate(self.config, self.weights, key) if self.weights else np.zeros((SAMPLING_BATCH, 0))
+            return from_vectors(self.codec.fields, require_finite(np.asarray(vectors)), complete)
+
+        cells: Cells = in_batches(batch, key, count, SAMPLING_BATCH)
+        return cells
