@@ -50,7 +50,7 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
     if isinstance(form, Surrogate):
         treatment = f"replaced with surrogates ({form.reason})"
     elif lookup := column.lookup:
-        part = f"'s {lookup.part.replace('_', ' ').replace('dayofweek', 'weekday')}" if lookup.part else ""
+        part = f"'s {lookup.part.replace('_', ' ')}" if lookup.part else ""
         treatment = f"computed from {codec.columns[lookup.source].name}{part}"
     elif formula.terms:
         terms = [f"{weight:.6g} * " * (weight != 1) + str(codec.columns[index].name) for index, weight in formula.terms]

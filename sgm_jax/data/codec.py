@@ -142,11 +142,7 @@ class Codec:
             if not fixed:
                 return values
             if column.computed:
-                gap = (
-                    np.abs(values - fixed[index]) / (column.extent.high - column.extent.low or 1)
-                    if column.extent
-                    else values != fixed[index]
-                )
+                gap = np.abs(values - fixed[index]) / (extent.high - extent.low or 1 if extent else 1)
                 misfit[~free] += np.nan_to_num(gap[~free], nan=1).round(9)
             return np.where(free, values, fixed[index])
 

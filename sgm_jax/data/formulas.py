@@ -30,7 +30,7 @@ class Formula:
         if not self.terms:
             return values
         left = values - self.apply(column)
-        if self.exact:
+        if self.exact and not np.isnan(left).all():
             constant = np.nanmedian(left) if np.nanmin(left) * np.nanmax(left) > 0 else 0.0
             return np.where(np.isnan(left), np.nan, constant if abs(constant) > _slack(values) else 0.0)
         return left.round(6)

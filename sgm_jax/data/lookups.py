@@ -11,7 +11,7 @@ from sgm_jax.data.forms import RARE, DateForm, LabelForm
 from sgm_jax.data.kinds import Form
 from sgm_jax.data.marginal import tally
 
-CalendarPart = Literal["year", "quarter", "month", "dayofweek", "day", "hour", "minute", "month_and_day"]
+CalendarPart = Literal["year", "quarter", "month", "day_of_week", "day", "hour", "minute", "month_and_day"]
 MAX_NUMBER_KEYS = 1000
 _SCREENING_ROWS = 2000
 _MISSING = np.inf

@@ -52,7 +52,7 @@ def read(
         if marks[name] and not (is_blank(cells).all() and (cells != "").any()):
             column = parse_numbers(cells, marks[name], usual)
         else:
-            column = parse_others(cells.str.replace(f"^'({FORMULA})", r"\1", regex=True), date_format)
+            column = parse_others(_unguarded(cells), date_format)
         if (marked := table[name].isin(words[name])).any():
             column = (column if column.dtype == "str" else column.astype(object)).mask(marked, table[name])
         columns[name] = column
@@ -84,7 +84,7 @@ def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
     if _has_header(table.head(_TOP_ROWS)):
         repeats = (table.iloc[1:] == table.iloc[0]).all(axis=1) & (table.shape[1] > 1)
         counted["repeat(s) of the header"] = int(repeats.sum())
-        names, table = table.iloc[0].tolist(), table.iloc[1:][~repeats]
+        names, table = _unguarded(table.iloc[0].astype("str")).tolist(), table.iloc[1:][~repeats]
     table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
     if table.columns.has_duplicates:
         raise InputError(
@@ -133,6 +133,10 @@ def _notes_below(bottom: pd.DataFrame) -> int:
             break
         count += 1
     return count
+
+
+def _unguarded(text: pd.Series) -> pd.Series:
+    return text.str.replace(f"^'({FORMULA})", r"\1", regex=True)
 
 
 def _is_number(text: str) -> bool:

@@ -35,7 +35,7 @@ def architecture_for(layout: Layout, rows: int) -> Architecture:
         Size(*K.get("ts", (width, 2))),
         Size(*K.get("ns", (max(width, wide), 2 if rows < 2000 else 3))),
         K.get("rv", 0.25),
-        K.get("do", 0.25 if rows < 2000 else 0.1 if rows < 20_000 else 0.05),
+        K.get("do", 0.25 if rows < 2000 else 0.15 if rows < 20_000 else 0.1 if rows < 100_000 else 0.03),
     )
 
 
@@ -43,7 +43,7 @@ def fit_rows(
     model: RowModel, data: Examples, work: float, budget: Budget, key: Array, monitor: Monitor, prefix: str = ""
 ) -> dict[str, Params]:
     """`work` is the most multiplications to spend. Each network stops early once its held-out loss stops falling."""
-    batch = int(np.clip(len(data.training) // 8, 32, K.get("B", 512)))
+    batch = int(np.clip(len(data.training) // 24, 64, 768))
     data = data._replace(held_out=np.resize(data.held_out, min(VALIDATION_ROWS, 100 * len(data.held_out))))
     sizes = {"tokens": len(model.layout.choices), "numbers": 2 * len(model.layout.marginals)}
     weights = {}
@@ -55,7 +55,7 @@ def fit_rows(
         )
         optimiser = Optimiser(
             K.get("opt", "soap"),
-            rate=K.get("lr", 3e-3),
+            rate=K.get("lr", 4e-3),
             warmup=min(100, steps // 10),
             weight_decay=K.get("wd", 0.1),
             ema=0.998,

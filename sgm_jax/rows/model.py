@@ -33,7 +33,7 @@ from sgm_jax.training import Params
 
 Part = Literal["tokens", "numbers"]
 SDE = VE(sigma_min=0.004, sigma_max=80.0)
-OBJECTIVE = Objective("velocity", log_sigma=eval(os.environ.get("LS", "(-1.5, 1.5)")))
+OBJECTIVE = Objective("velocity", log_sigma=eval(os.environ.get("LS", "(-1.2, 1.8)")))
 LIKELIHOOD_STEPS = 32
 MOST_EXACT_DIRECTIONS = 16
 

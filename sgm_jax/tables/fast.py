@@ -24,7 +24,7 @@ from sgm_jax.rows.model import Architecture, RowModel
 from sgm_jax.tables.model import TableModel
 from sgm_jax.training import Monitor
 
-WORK = 3.5e12
+WORK = 6e12
 BATCH = 512
 
 

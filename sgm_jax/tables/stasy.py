@@ -32,11 +32,11 @@ class STaSyNetwork:
 
 @dataclass(frozen=True)
 class STaSyTraining:
-    steps: PositiveInt = 8000
+    steps: PositiveInt = 10_000
     batch: PositiveInt = 512
-    objective: Objective = Objective("velocity", log_sigma=(-1.2, 1.3))
+    objective: Objective = Objective("velocity", log_sigma=(-1.6, 1.8))
     optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02)
-    self_paced: SelfPaced = SelfPaced(steps=2000)
+    self_paced: SelfPaced = SelfPaced(steps=1000)
     minutes: PositiveFloat | None = None
 
 

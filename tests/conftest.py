@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps downloads and compiled code out of the user's own cache."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "SGM_JAX_DATA" not in os.environ:
+        pytest.skip("SGM_JAX_DATA is not set")
+    return lambda name: next(Path(os.environ["SGM_JAX_DATA"]).rglob(name))
+
+
+@pytest.fixture(scope="session")
+def orders():
+    """A table with every kind of column, and secrets that must not come out."""
+    rng, n = np.random.default_rng(0), 2000
+    zone = rng.choice([f"zone {letter}" for letter in "abcdefgh"], n).astype(object)
+    borough = np.where(zone < "zone e", "north", "south")
+    zone[np.flatnonzero(borough == "south")[:3]] = "Secret Cove"
+    price = np.round(rng.lognormal(3, 0.4, n) * np.where(borough == "north", 2, 1), 2)
+    tip = np.where(rng.random(n) < 0.4, 0, np.round(price * rng.uniform(0.1, 0.2, n), 2))
+    placed = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 200, n) * 86400 + rng.integers(32400, 61200, n), "s")
+    weight = rng.normal(50, 5, n).round(1)
+    weight[7] = 987654.3
+    return pd.DataFrame(
+        {
+            "order_id": np.arange(n) + 50_001,
+            "customer_no": rng.choice(rng.choice(np.arange(700_000, 799_999), 120, replace=False), n),
+            "email": [f"private{i}@real.test" for i in range(n)],
+            "zone": zone,
+            "borough": pd.Categorical(borough),
+            "price": price,
+            "tip": tip,
+            "total": (price + tip).round(2),
+            "items": rng.integers(1, 6, n).astype("int16"),
+            "rating": pd.array(np.where(tip == 0, None, rng.integers(1, 6, n)), "Int64"),
+            "weight": weight.astype("float32"),
+            "gift": rng.random(n) < 0.02,
+            "placed": placed,
+            "shipped": placed + pd.to_timedelta(rng.integers(1, 5000, n), "min"),
+            "currency": "EUR",
+            "notes": np.nan,
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def var_process():
+    """x_t = A x_{t-1} + e_t: the rows, A, the covariance of e, and the stationary covariance."""
+    transition, noise = np.array([[0.85, 0.1], [-0.2, 0.5]]), np.array([[1.0, 0.4], [0.4, 0.8]])
+    rows = np.random.default_rng(0).multivariate_normal([0, 0], noise, 12_000)
+    for t in range(1, len(rows)):
+        rows[t] += transition @ rows[t - 1]
+    stationary = np.linalg.solve(np.eye(4) - np.kron(transition, transition), noise.ravel()).reshape(2, 2)
+    return rows, transition, noise, stationary
