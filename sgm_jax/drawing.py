@@ -21,7 +21,7 @@ def require_count(name: str, value: Any, least: int = 0) -> int:
 def key_from(seed: int | None) -> Array:
     """With None, a fresh key each time."""
     words = np.random.SeedSequence(secrets.randbits(64) if seed is None else require_count("seed", seed))
-    return jax.random.wrap_key_data(words.generate_state(2), impl="threefry2x32")
+    return jax.random.wrap_key_data(jax.numpy.asarray(words.generate_state(2)), impl="threefry2x32")
 
 
 def generator_from(key: Array) -> np.random.Generator:
@@ -31,7 +31,7 @@ def generator_from(key: Array) -> np.random.Generator:
 def in_batches(
     draw: Callable[[Array], Any], key: Array, count: int, batch: int, report: Callable[[float], None] | None = None
 ) -> Any:
-    """`count` examples from calls that each draw `batch`. One size for all calls means one compilation for any count."""
+    """`count` examples from calls that each draw `batch`. One size means one compilation for any count."""
     calls = max(1, -(-count // batch))
     parts = []
     for index in range(calls):

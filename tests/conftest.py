@@ -31,7 +31,9 @@ def orders():
     zone[np.flatnonzero(borough == "south")[:3]] = "Secret Cove"
     price = np.round(rng.lognormal(3, 0.4, n) * np.where(borough == "north", 2, 1), 2)
     tip = np.where(rng.random(n) < 0.4, 0, np.round(price * rng.uniform(0.1, 0.2, n), 2))
-    placed = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 200, n) * 86400 + rng.integers(32400, 61200, n), "s")
+    placed = pd.Timestamp("2024-01-01") + pd.to_timedelta(
+        rng.integers(0, 200, n) * 86400 + rng.integers(32400, 61200, n), "s"
+    )
     weight = rng.normal(50, 5, n).round(1)
     weight[7] = 987654.3
     return pd.DataFrame(

@@ -64,7 +64,8 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
     else:
         treatment = f"modelled, {len(form.levels):,} levels" if isinstance(form, LabelForm) else "modelled"
     if column.rare_share:
-        treatment += f"; {_percent(column.rare_share)} of cells replaced, as fewer than {MIN_SUPPORT} {holders} share their level"
+        rare = f"levels that fewer than {MIN_SUPPORT} {holders} hold ({_percent(column.rare_share)} of cells)"
+        treatment += f"; rare {rare} are replaced by common ones"
     return form.kind, _percent(column.missing_share), treatment
 
 

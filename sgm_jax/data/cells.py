@@ -11,7 +11,10 @@ from sgm_jax.errors import InputError
 
 Mark = Literal[".", ","]
 
-BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "?", "-", "--", "–", "—", ".")  # noqa: RUF001
+BLANKS = [
+    "",
+    *"na n/a n.a. nan nat null none <na> ? - -- \u2013 \u2014 . #n/a #div/0! #value! #ref! #num! #name?".split(),
+]  # noqa: SIM905
 """Missing, in a column of numbers, dates or booleans. Among text, only the empty cell is."""
 
 _UNITS = "[$€£¥₹%]|\\b(?:USD|EUR|GBP|CHF)\\b"
@@ -49,14 +52,13 @@ def decimal_marks(text: pd.Series) -> set[Mark]:
 def file_mark(columns: Iterable[set[Mark]], delimiter: str) -> Mark | None:
     """The mark for columns that could have either, or None if the file doesn't tell."""
     certain = {mark for marks in columns if len(marks) == 1 for mark in marks}
-    if len(certain) == 1:
-        return certain.pop()
-    return None if delimiter == ";" or certain else "."
+    return "." if delimiter == "," else certain.pop() if len(certain) == 1 else None
 
 
-def parse_numbers(text: pd.Series, marks: set[Mark], usual: Mark | None) -> pd.Series:
+def parse_numbers(text: pd.Series, marks: set[Mark], usual: Mark | None, delimiter: str) -> pd.Series:
     bare = _bare(text.mask(is_blank(text)))
-    if len(marks) == 2 and usual is None and (unclear := bare.str.contains("[.,]")).any():
+    # Only where semicolons hint at decimal commas is a point in doubt.
+    if len(marks) == 2 and usual is None and (unclear := bare.str.contains("[.,]" if delimiter == ";" else ",")).any():
         raise InputError(
             f"column {text.name!r}: {text[unclear].iloc[0]!r} could have a decimal mark or a thousands separator; "
             "say which mark is the decimal one with --decimal . or --decimal ,"

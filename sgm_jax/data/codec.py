@@ -78,10 +78,10 @@ class Column:
             column = column.astype(float if column.dtype.kind == "f" and isinstance(self.markers[0], float) else object)
             column = column.where(column.notna(), self.markers[0])
         dtype = self.form.dtype
-        if self.form.kind == "identifier" and is_integer_dtype(dtype) and column.notna().any():
-            # More surrogates than a narrow integer type can hold.
-            if pd.to_numeric(column).max() >= 2 ** (8 * pandas_dtype(dtype).itemsize - 1):
-                dtype = "Int64" if dtype[0].isupper() else "int64"
+        # There may be more surrogates than a narrow integer type can hold.
+        numbered = self.form.kind == "identifier" and is_integer_dtype(dtype) and column.notna().any()
+        if numbered and pd.to_numeric(column).max() >= 2 ** (8 * pandas_dtype(dtype).itemsize - 1):
+            dtype = "Int64" if dtype[0].isupper() else "int64"
         return cast(column, dtype)
 
 

@@ -1,7 +1,7 @@
 """Cells that the user supplies: the `given` of a sample, and the filled cells around those to impute."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sgm_jax.data.forms import RARE, LabelForm
 from sgm_jax.data.names import require_columns
 from sgm_jax.errors import InputError
 
-Given = Mapping[Any, Any] | pd.DataFrame
+Given: TypeAlias = Mapping[Any, Any] | pd.DataFrame
 
 
 def given_frame(given: Given, count: int | None) -> pd.DataFrame:

@@ -48,6 +48,9 @@ class Field:
     def _first_level(self) -> int:
         return int(self.marginal is not None)
 
+    def token_values(self, twin: float = np.nan) -> np.ndarray:
+        return np.array([*[0.0] * self._first_level, *self.levels, *[twin] * len(self.twins), *[np.nan] * self.missing])
+
     def split(self, values: np.ndarray, column: Callable[[int], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's token, and its number or NaN. `column` gives the values of the twins."""
         tokens = np.full(len(values), 0 if self.marginal else UNKNOWN, np.int32)
@@ -67,10 +70,7 @@ class Field:
         return tokens, np.where((tokens == 0) & bool(self.marginal), values, np.nan)
 
     def join(self, tokens: np.ndarray, numbers: np.ndarray, column: Callable[[int], np.ndarray]) -> np.ndarray:
-        table = np.concatenate(
-            [np.zeros(self._first_level), self.levels, np.full(len(self.twins) + self.missing, np.nan)]
-        )
-        values = table[tokens]
+        values = self.token_values()[tokens]
         if self.marginal:
             values = np.where(tokens == 0, numbers, values)
         for index, twin in enumerate(self.twins):
@@ -106,7 +106,8 @@ def split_cells(
 def join_cells(fields: Sequence[Field], cells: Cells) -> list[np.ndarray]:
     """For fields with no twins."""
     return [
-        field.join(*own, [].__getitem__) for field, *own in zip(fields, cells.tokens.T, cells.numbers.T, strict=True)
+        field.join(tokens, numbers, [].__getitem__)
+        for field, tokens, numbers in zip(fields, cells.tokens.T, cells.numbers.T, strict=True)
     ]
 
 

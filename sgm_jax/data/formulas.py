@@ -133,9 +133,9 @@ def _find_products(free: list[int], sample: np.ndarray, values: Mapping[int, np.
             factors = [free[place] for place in pair]
             formula = Formula(tuple((index, 1.0) for index in factors), product=True, exact=True)
             used = {index for other in found.values() for index, _ in other.terms}
-            if target not in {*factors, *used, *found} and found.keys().isdisjoint(factors):
-                if len(np.unique(values[target])) > 20 and _holds(formula, values[target], values):
-                    found[target] = formula
+            independent = target not in {*factors, *used, *found} and found.keys().isdisjoint(factors)
+            if independent and len(np.unique(values[target])) > 20 and _holds(formula, values[target], values):
+                found[target] = formula
     return found
 
 

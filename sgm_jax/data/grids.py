@@ -51,12 +51,13 @@ def text_grid(path: Path) -> tuple[pd.DataFrame, str]:
 
 
 def excel_grid(path: Path) -> pd.DataFrame:
-    """The first sheet, with the cells' own types."""
+    """The sheet with the most cells, with the cells' own types."""
     try:
         if is_zipfile(path):
             with ZipFile(path) as archive:
                 _require_size(path, sum(member.file_size for member in archive.infolist()))
-        return pd.read_excel(path, engine="calamine", header=None, dtype=object, na_filter=False)
+        sheets = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
+        return max(sheets.values(), key=lambda sheet: sheet.size)
     except (CalamineError, BadZipFile) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
 

@@ -17,29 +17,32 @@ FEW_LEVELS = 20
 
 ASSIGNED = "assigned numbers"
 
-_PEOPLE = frozenset(
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PEOPLE = _words(
     "account applicant author borrower buyer client contact cust customer doctor driver employee emp guest holder "
-    "member owner participant passenger patient person player respondent seller student subject teacher user".split()
+    "member owner participant passenger patient person player respondent seller student subject teacher user"
 )
-_KEYS = frozenset("id ids uid uuid guid udi key ref reference".split())
-_COUNTERS = frozenset("no nr num number code".split())
-_RECORDS = frozenset("booking card case invoice order policy receipt record serial ticket tracking transaction".split())
-_PERSONAL = frozenset(
-    "email firstname forename fullname iban lastname nickname passport ssn surname username msisdn mrn".split()
-)
-_CONTACT = frozenset("address fax ip login mail mobile phone street tel telephone".split())
-_QUANTITIES = frozenset(
+_KEYS = _words("id ids uid uuid guid udi key ref reference")
+_COUNTERS = _words("no nr num number code")
+_RECORDS = _words("booking card case invoice order policy receipt record serial ticket tracking transaction")
+_PERSONAL = _words("email firstname forename fullname iban lastname nickname passport ssn surname username msisdn mrn")
+_CONTACT = _words("address fax ip login mail mobile phone street tel telephone")
+_QUANTITIES = _words(
     "amount at balance bytes cap cost count date day epoch gdp income population pressure price revenue salary sales "
-    "size time timestamp total ts value volume".split()
+    "size time timestamp total ts value volume"
 )
-_NAME_PARTS = frozenset("first last full given family middle maiden display".split())
-_GIVEN_NAMES = frozenset(
+_NAME_PARTS = _words("first last full given family middle maiden display")
+_GIVEN_NAMES = _words(
     "adam ahmed alex ali alice amanda amy ana andrea andrew anna anne anthony barbara ben bob brian carlos carol "
     "charles chris christopher daniel david elena elizabeth emily emma eric eva fatima frank george hannah hans helen "
     "henry ivan jack james jane jason jean jennifer jessica john jose joseph juan julia karen kevin laura linda lisa "
     "luis marco maria marie mark mary matthew michael michelle mohammed muhammad nancy olga olivia omar patricia paul "
-    "peter pierre priya rahul richard robert sara sarah sofia sophie steven susan thomas tom wei william yuki "
-    "dr miss mr mrs ms".split()
+    "peter pierre priya rahul richard robert sara sarah sofia sophie steven susan thomas tom wei william yuki dr miss "
+    "mr mrs ms"
 )
 _EMAIL = r"[^@\s]+@[^@\s]+\.\w"
 _UUID = r"(?i)^[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$"
@@ -99,7 +102,7 @@ def text_identifier_reason(name: object, distinct: pd.Series) -> str | None:
     many, sample = len(distinct) > FEW_LEVELS, distinct.iloc[:: max(1, len(distinct) // 1000)]
     if distinct.str.contains(_EMAIL).any():
         return "e-mail addresses"
-    if _named_as_key(name, len(distinct)) or (many and set(words_of(name)[-1:]) & _CONTACT):
+    if named_as_key(name, len(distinct)) or (many and set(words_of(name)[-1:]) & _CONTACT):
         return "its name marks it as one"
     if max(sample.str.contains(pattern).mean() for pattern in (_UUID, _PHONE)) > 0.5:
         return "long codes"
@@ -114,7 +117,7 @@ def number_identifier_reason(name: object, present: np.ndarray) -> str | None:
     if len(present) == 0 or not np.isfinite(present).all() or np.any(present != np.round(present)):
         return None
     distinct, counts = np.unique(present, return_counts=True)
-    if _named_as_key(name, len(distinct)):
+    if named_as_key(name, len(distinct)):
         return "its name marks it as one"
     if len(distinct) <= FEW_LEVELS or distinct[0] < 0:
         return None
@@ -124,7 +127,7 @@ def number_identifier_reason(name: object, present: np.ndarray) -> str | None:
 
 
 def _look_assigned(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """Amounts vary in length, favour some last digits and thin out towards their ends. Assigned numbers do none of it."""
+    """Amounts vary in length, favour some last digits and thin out towards their ends. Assigned numbers don't."""
     digits, eighth = len(f"{distinct[-1]:.0f}"), len(distinct) // 8
     if len(f"{distinct[eighth]:.0f}") < digits or np.bincount((distinct % 10).astype(int)).max() > 0.35 * len(distinct):
         return False
@@ -160,7 +163,7 @@ def fit_surrogate(column: pd.Series, reason: str) -> Surrogate:
     return Surrogate(str(column.dtype), pattern, 1, repeats, reason)
 
 
-def _named_as_key(name: object, distinct: int) -> bool:
+def named_as_key(name: object, distinct: int) -> bool:
     words = words_of(name) or [""]
     key = words[-1] in _KEYS or words[0] == "id" or (words[-1] in _COUNTERS and bool(set(words) & _RECORDS))
     return names_a_person(name, distinct) or (distinct > FEW_LEVELS and (key or words[-1] in {"phone", "telephone"}))

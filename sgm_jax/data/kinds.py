@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from sgm_jax.data.cells import looks_numeric
 from sgm_jax.data.dates import find_format
 from sgm_jax.data.forms import DateForm, LabelForm, NumberForm, as_text
 from sgm_jax.data.identifiers import (
     FEW_LEVELS,
     Surrogate,
     fit_surrogate,
+    named_as_key,
     number_identifier_reason,
     text_identifier_reason,
 )
@@ -100,16 +102,21 @@ def _text_form(column: pd.Series, owners: np.ndarray | None, date_format: str | 
     distinct = pd.Series(column.dropna().unique(), name=column.name).astype("str")
     if text_format := find_format(distinct, date_format):
         return _date_form(column, DateForm(str(column.dtype), "text", text_format))
-    numeric = distinct.str.fullmatch(_PLAIN_NUMBER)
-    codes = distinct.str.fullmatch(r"0\d+|\d{16,}").any()
-    if numeric.sum() > FEW_LEVELS and numeric.mean() > 0.9 and not codes:
-        if numeric.all():
+    numeric = looks_numeric(distinct)
+    codes = distinct.str.fullmatch(r"0\d+|\d{16,}|\+\d{9,}").any()
+    if (
+        numeric.sum() > FEW_LEVELS
+        and numeric.mean() > 0.9
+        and not codes
+        and not named_as_key(column.name, len(distinct))
+    ):
+        if (plain := distinct.str.fullmatch(_PLAIN_NUMBER)).all():
             return _number_form(column, "string", guessed=True)
-        if not number_identifier_reason(column.name, distinct[numeric].astype(float).to_numpy()):
-            raise InputError(
-                f"column {column.name!r} mixes numbers with text such as {distinct[~numeric].iloc[0]!r}; correct "
-                "that, mark it with --missing, or give the column's --kind"
-            )
+        odd = distinct[~(plain if numeric.all() else numeric)].iloc[0]
+        raise InputError(
+            f"column {column.name!r} mixes numbers with text such as {odd!r}; correct "
+            "that, mark it with --missing, or give the column's --kind"
+        )
     reason = text_identifier_reason(column.name, distinct)
     return fit_surrogate(column, reason) if reason else _label_form(column, owners)
 

@@ -25,7 +25,7 @@ def read(
     decimal: Mark | None = None,
     missing: Markers = None,
 ) -> pd.DataFrame:
-    """Reads delimited text (gzipped too), a workbook's first sheet, or Parquet.
+    """Reads delimited text (gzipped too), a workbook's fullest sheet, or Parquet.
 
     `date_format` and `decimal` settle what the file leaves ambiguous. Cells that hold a `missing` marker are kept as
     written. `.attrs["skipped"]` says what was left out.
@@ -38,8 +38,8 @@ def read(
             return pd.read_parquet(file)
         except ValueError as error:
             raise InputError(f"{file} is not a Parquet file that can be read: {error}") from None
-    typed, delimiter = (excel_grid(file), "") if file.suffix.lower() in WORKBOOKS else text_grid(file)
-    text = pd.DataFrame({place: cells.astype("str").fillna("").str.strip() for place, cells in typed.items()})
+    typed, delimiter = (excel_grid(file), ",") if file.suffix.lower() in WORKBOOKS else text_grid(file)
+    text = pd.DataFrame({place: _tidy(cells) for place, cells in typed.items()})
     table, skipped = _table_in(text, file)
     # A marker that is a number reads as one anyway.
     words = {name: [word for word in map(str, markers_for(missing, name)) if not _is_number(word)] for name in table}
@@ -50,7 +50,7 @@ def read(
     columns = {}
     for name, cells in unmarked.items():
         if marks[name] and not (is_blank(cells).all() and (cells != "").any()):
-            column = parse_numbers(cells, marks[name], usual)
+            column = parse_numbers(cells, marks[name], usual, delimiter)
         else:
             column = parse_others(_unguarded(cells), date_format)
         if (marked := table[name].isin(words[name])).any():
@@ -85,6 +85,8 @@ def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
         repeats = (table.iloc[1:] == table.iloc[0]).all(axis=1) & (table.shape[1] > 1)
         counted["repeat(s) of the header"] = int(repeats.sum())
         names, table = _unguarded(table.iloc[0].astype("str")).tolist(), table.iloc[1:][~repeats]
+        counted["row of units"] = int(_is_units(table.head(_TOP_ROWS)))
+        table = table.iloc[counted["row of units"] :]
     table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
     if table.columns.has_duplicates:
         raise InputError(
@@ -133,6 +135,18 @@ def _notes_below(bottom: pd.DataFrame) -> int:
             break
         count += 1
     return count
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    """Text that looks the same is made the same."""
+    return cells.astype("str").fillna("").str.normalize("NFC").str.replace("\u00a0", " ").str.strip()
+
+
+def _is_units(top: pd.DataFrame) -> bool:
+    """Whether the first row has only words or dashes in the columns that are otherwise numbers."""
+    cells = top.iloc[0][_typed_columns(top.iloc[1:])].astype("str") if len(top) > 2 else pd.Series([], dtype="str")
+    worded = (~is_blank(cells)).sum() > 1 or is_blank(top.iloc[0].astype("str")).all()
+    return bool(len(cells) > 1 and worded and not _is_typed(cells).any())
 
 
 def _unguarded(text: pd.Series) -> pd.Series:

@@ -116,6 +116,8 @@ def fit_timeline(clock: Clock, frame: pd.DataFrame, entities: np.ndarray | None)
     moments = clock.moments(frame)
     groups = np.zeros(len(frame), int) if entities is None else entities
     order = np.lexsort((moments, groups))
+    if not clock.columns:
+        moments[order] = np.arange(len(order))  # other entities' rows may lie between an entity's own
     follows = np.diff(groups[order]) == 0
     grid = _fit_grid(clock, moments, np.diff(moments[order])[follows])
     if (

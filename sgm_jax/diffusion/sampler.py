@@ -46,7 +46,7 @@ class Sampler:
     tolerance: Annotated[float, Gt(0)] = 1e-5
     """For adaptive_flow."""
 
-    def __call__(self, key: Array, sde: SDE, score: ScoreFn, shape: tuple[int, int]) -> Float[Array, "batch dim"]:
+    def __call__(self, key: Array, sde: SDE, score: ScoreFn, shape: tuple[int, ...]) -> Float[Array, "batch dim"]:
         prior_key, key = jax.random.split(key)
         x = sde.prior_std * jax.random.normal(prior_key, shape)
         match self.method:

@@ -14,7 +14,7 @@ COVERAGE_NEIGHBOURS = 5
 
 
 def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None = None) -> dict[str, float]:
-    """`copied`, `exact_copies` and, with a holdout, `memorised`. Without one, each real row stands in, left out in turn."""
+    """`copied`, `exact_copies` and, with a holdout, `memorised`. Without, real rows are left out in turn."""
     probes = some_rows(synthetic, PROBES)
     to_real, nearest = (found[:, 0] for found in _nearest(real, probes, 1))
     if holdout is None:

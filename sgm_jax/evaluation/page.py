@@ -84,7 +84,7 @@ def _pictures(comparison: Comparison, series: SeriesComparison | None) -> Iterat
         for side in sides
     ]
     if min(map(len, windows)) > 4:
-        note = "On the left, similar windows lie together, and the colours should mix. On the right, a few windows, with missing cells at the median."
+        note = "Left: similar windows lie together, and the colours should mix. Right: a few, with gaps at the median."
         yield "Windows", note, plots.plot_windows(windows[0], windows[1], names)
     if series.lags > 1:
         real, synthetic = (side.autocorrelations(series.lags)[:, numbers] for side in sides)

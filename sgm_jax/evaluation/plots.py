@@ -28,7 +28,7 @@ def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[object
     sides = [windows[generator.permutation(len(windows))[:TSNE_POINTS]] for windows in (real, synthetic)]
     channels = np.unique(np.linspace(0, len(names) - 1, 4).round().astype(int))
     figure = Figure(figsize=(13, 6), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(5, 7))
+    left, right = figure.subfigures(1, 2, width_ratios=(5, 7), squeeze=False)[0]
 
     # As in TimeGAN's plots, a point is a window's mean over its scaled channels.
     low, span = real.min((0, 1)), np.ptp(real, axis=(0, 1)) + 1e-7
@@ -55,7 +55,7 @@ def _draw_tsne(axes: Axes, real: np.ndarray, synthetic: np.ndarray) -> None:
         random_state=0,
     ).fit_transform(points)
     for label, side in zip(COLOURS, np.split(embedded, [len(real)]), strict=True):
-        axes.scatter(*side.T, s=9, alpha=0.45, linewidths=0, color=COLOURS[label], label=label)
+        axes.scatter(side[:, 0], side[:, 1], s=9, alpha=0.45, linewidths=0, color=COLOURS[label], label=label)
     axes.set(title="t-SNE", xticks=[], yticks=[])
     axes.legend(frameon=False, markerscale=2)
 
@@ -125,7 +125,7 @@ def plot_forecast(
     entity: Any = None,
     columns: Sequence[Any] | None = None,
 ) -> Figure:
-    """A fan chart: the end of the history, then the paths' median and their central 50% and 90%. Of the first entity."""
+    """A fan chart: the end of the history, then the paths' median and central 50% and 90%. Of the first entity."""
     if entity is not None:
         history, paths = (frame[frame[entity] == paths[entity].iloc[0]] for frame in (history, paths))
     times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]

@@ -108,7 +108,8 @@ def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
         ""
         if "memorised" in scores or "novelty" in scores
         else (
-            " With no holdout, this rests on the real rows' distances to each other, and subtler memorisation was not measured."
+            " With no holdout, it rests on the real rows' distances to each other, and subtler "
+            "memorisation was not measured."
         )
     )
     return Verdict(

@@ -3,7 +3,6 @@
 Both start from the sum of what is known: the visible tokens, and a context such as a series' past.
 """
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from jaxtyping import Float, Int
 
 from sgm_jax.networks.layers import NoiseEmbedding, ResidualMLP, spread, zero_dense
 
-OCTAVES = int(os.environ.get("OCT", 4))
+OCTAVES = 4
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,10 @@ from pydantic import PositiveFloat, PositiveInt
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError
 from sgm_jax.rows.model import Part, RowModel
+from sgm_jax.training.loop import Stage, Update
+from sgm_jax.training.optimiser import Learner
 
+FEWEST_STEPS, MOST_PASSES = 1000, 250
 OPTIMISER_ROWS = 500
 """An optimiser step costs about as much as this many more rows in the batch."""
 
@@ -24,8 +27,20 @@ class Budget:
     minutes: PositiveFloat | None = None
     """For all the networks together."""
 
+    def steps_for(self, steps_per_pass: float, cost: float, work: float) -> int:
+        """Enough for many passes over the data, within `work` multiplications unless a time limit takes its place."""
+        affordable = math.inf if self.minutes else work / (cost or 1)
+        return self.steps or int(max(FEWEST_STEPS, min(MOST_PASSES * steps_per_pass, affordable)))
+
     def seconds(self, share: float) -> float | None:
         return self.minutes and 60 * self.minutes * share
+
+
+def early_stopping(
+    name: str, steps: int, update: Update[Learner], settings: Any, validate: Any, seconds: float | None
+) -> Stage[Learner]:
+    every = min(500, -(-steps // 20))
+    return Stage(name, steps, update, settings, validate, every, patience=4, steps_per_call=25, seconds=seconds)
 
 
 def step_cost(model: RowModel, part: Part, batch: int) -> float:
@@ -41,7 +56,7 @@ def step_cost(model: RowModel, part: Part, batch: int) -> float:
 
 def choose_recipe(recipe: Any, named: Mapping[str, Any], what: str, steps: int | None, minutes: float | None) -> Any:
     """A recipe's settings, from its name or as they are, with the user's limits put in."""
-    chosen = named.get(recipe) if isinstance(recipe, str) else recipe
+    chosen: Any = named.get(recipe) if isinstance(recipe, str) else recipe
     if type(chosen) not in map(type, named.values()):
         raise InputError(f"the recipes for {what} are {' and '.join(named)}, not {recipe!r}")
     if minutes is not None and not 0 < minutes < math.inf:

@@ -1,6 +1,5 @@
 """Fitting the row model to independent rows: a table's, or the first rows of sequences."""
 
-import os
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,16 +7,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from sgm_jax.rows.budget import Budget, step_cost
+from sgm_jax.rows.budget import Budget, early_stopping, step_cost
 from sgm_jax.rows.layout import Intervals, Layout
 from sgm_jax.rows.model import Architecture, Part, RowModel, Size
-from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Stage, train
-
-K = eval("dict(%s)" % os.environ.get("K", ""))
+from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, train
 
 VALIDATION_ROWS = 8192
-VALIDATIONS = 20
-PATIENCE = 4
+REVEALING = 0.25
 
 
 class Examples(NamedTuple):
@@ -29,14 +25,10 @@ class Examples(NamedTuple):
 
 
 def architecture_for(layout: Layout, rows: int) -> Architecture:
-    width = 64 if rows < 2000 else 128
-    wide = min(256, 32 * (len(layout.marginals) // 16))
-    return Architecture(
-        Size(*K.get("ts", (width, 2))),
-        Size(*K.get("ns", (max(width, wide), 2 if rows < 2000 else 3))),
-        K.get("rv", 0.25),
-        K.get("do", 0.25 if rows < 2000 else 0.15 if rows < 20_000 else 0.1 if rows < 100_000 else 0.03),
-    )
+    width, blocks = (64, 2) if rows < 2000 else (128, 3)
+    for_many_numbers = min(256, 32 * (len(layout.marginals) // 16))
+    dropout = 0.25 if rows < 2000 else 0.1 if rows < 100_000 else 0.03
+    return Architecture(Size(width, 2), Size(max(width, for_many_numbers), blocks), REVEALING, dropout)
 
 
 def fit_rows(
@@ -45,30 +37,17 @@ def fit_rows(
     """`work` is the most multiplications to spend. Each network stops early once its held-out loss stops falling."""
     batch = int(np.clip(len(data.training) // 24, 64, 768))
     data = data._replace(held_out=np.resize(data.held_out, min(VALIDATION_ROWS, 100 * len(data.held_out))))
-    sizes = {"tokens": len(model.layout.choices), "numbers": 2 * len(model.layout.marginals)}
-    weights = {}
-    for part, part_key in zip(model.parts, jax.random.split(key), strict=False):
-        share = sizes[part] / sum(sizes.values())
-        useful = max(1000, K.get("ep", 150) * len(data.training) // batch)
-        steps = (
-            budget.steps or K.get(part[0]) or max(1000, min(useful, int(share * work / step_cost(model, part, batch))))
-        )
-        optimiser = Optimiser(
-            K.get("opt", "soap"),
-            rate=K.get("lr", 4e-3),
-            warmup=min(100, steps // 10),
-            weight_decay=K.get("wd", 0.1),
-            ema=0.998,
-        )
-        stage = Stage(
+    weights: dict[str, Params] = {}
+    for (part, share), part_key in zip(model.shares.items(), jax.random.split(key), strict=False):
+        steps = budget.steps_for(len(data.training) / batch, step_cost(model, part, batch), share * work)
+        optimiser = Optimiser(rate=4e-3, warmup=min(100, steps // 10), weight_decay=0.1, ema=0.998)
+        stage = early_stopping(
             prefix + part,
             steps,
             partial(_step, model, part, optimiser, batch),
             (model, budget),
             partial(_held_out_loss, model, part) if len(data.held_out) else None,
-            validate_every=int(np.clip(steps // VALIDATIONS, 1, 500)),
-            patience=K.get("pat", PATIENCE),
-            seconds=budget.seconds(share),
+            budget.seconds(share),
         )
         start_key, training_key = jax.random.split(part_key)
         learner = optimiser.start_from(partial(model.init, part, context_size=data.context.shape[1]), start_key)

@@ -4,7 +4,6 @@ Tokens come from masked diffusion, and the numbers' normal scores from Gaussian 
 told some of the row's numbers, so that any cells may be fixed with no guidance at sampling time.
 """
 
-import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -33,7 +32,7 @@ from sgm_jax.training import Params
 
 Part = Literal["tokens", "numbers"]
 SDE = VE(sigma_min=0.004, sigma_max=80.0)
-OBJECTIVE = Objective("velocity", log_sigma=eval(os.environ.get("LS", "(-1.2, 1.8)")))
+OBJECTIVE = Objective("velocity", log_sigma=(-1.2, 1.8))
 LIKELIHOOD_STEPS = 32
 MOST_EXACT_DIRECTIONS = 16
 
@@ -51,7 +50,7 @@ class Architecture:
     revealing: float = 0.0
     """The share of training rows in which some numbers are told. With 0, none can be given later."""
     token_dropout: float = 0.0
-    """All its tokens together can single a row out, and the denoiser would learn its numbers by heart."""
+    """How often the denoiser trains without a token, per nat that it tells. Together they can single a row out."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,12 @@ class RowModel:
     def parts(self) -> tuple[Part, ...]:
         present: dict[Part, bool] = {"tokens": bool(self.layout.choices), "numbers": bool(self.layout.marginals)}
         return tuple(part for part in present if present[part])
+
+    @property
+    def shares(self) -> dict[Part, float]:
+        """Of the effort. A number is harder to learn than a token."""
+        sizes = {"tokens": len(self.layout.choices), "numbers": 2 * len(self.layout.marginals)}
+        return {part: sizes[part] / sum(sizes.values()) for part in self.parts}
 
     @property
     def predictor(self) -> TokenPredictor:
@@ -145,8 +150,8 @@ class RowModel:
     def _dropout_rates(self) -> np.ndarray:
         """In proportion to how much each token tells, so that a label is seldom hidden and a postcode often."""
         vocabulary = self.layout.vocabulary
-        entropies = entr(np.array(vocabulary.shares)) @ vocabulary.membership
-        return self.architecture.token_dropout * entropies[None] * len(entropies) / (entropies.sum() or 1)
+        entropies = entr(np.array([vocabulary.shares])) @ vocabulary.membership
+        return np.minimum(self.architecture.token_dropout * entropies, 0.45)
 
     def _told(self, context: Array, numbers: Array) -> Array:
         if not self.architecture.revealing:

@@ -60,7 +60,7 @@ class ChannelTables:
         return parts
 
     def targets(self, parts: Values, follows: np.ndarray) -> tuple[Intervals, np.ndarray]:
-        """What each row is to the row model, and its tokens where it is a window's second and has no last step to repeat."""
+        """Each row for the row model, and its tokens as a window's second row, with no last step to repeat."""
 
         def encoded(repeats: bool) -> Intervals:
             pieces = [
@@ -96,11 +96,10 @@ class ChannelTables:
             if widened and c.persistent and (c.relative or c.step_size < c.spread / 8):
                 low[index] = low[index] if low[index] in c.level.levels else 0 if low[index] >= 0 else -np.inf
                 high[index] = high[index] if high[index] in c.level.levels else np.inf
-        return Bounds(
-            *((limit - self._each("centre")[0]).astype(np.float32) for limit in (low, high)), self._each("gappy")[0] > 0
-        )
+        centres = np.array([channel.centre for channel in self.channels])
+        return Bounds((low - centres).astype("f"), (high - centres).astype("f"), self._each("gappy")[0] > 0)
 
-    def begin(self, row: Row, fallback: Row | None = None) -> Memory:
+    def begin(self, row: Any, fallback: Any = None) -> Memory:
         last = jnp.nan_to_num(row if fallback is None else jnp.where(jnp.isnan(row), fallback, row))
         return Memory(last, jnp.zeros_like(row), jnp.isnan(row))
 
@@ -199,8 +198,7 @@ class ChannelTables:
     def _token_values(self) -> tuple[np.ndarray, np.ndarray]:
         """Where each field's tokens begin in the table. Infinity stands for a repeat of the last step."""
         tables = [
-            field.join(np.arange(field.tokens), np.zeros(field.tokens), lambda _, n=field.tokens: np.full(n, np.inf))
-            - offset  # type: ignore[misc]
+            field.token_values(twin=np.inf) - offset
             for field, offset in zip(self.layout.fields, self._offsets, strict=True)
         ]
         return np.cumsum([0, *map(len, tables[:-1])]), np.concatenate(tables).astype(np.float32)

@@ -98,7 +98,7 @@ class FastSeriesModel(SeriesModel):
         seed: int | None = None,
         quantiles: Sequence[float] | None = None,
     ) -> pd.DataFrame:
-        """Sample paths that continue each entity's history by `horizon` steps or, given `quantiles`, those of the paths."""
+        """Sample paths that continue each entity's history by `horizon` steps, or those paths' `quantiles`."""
         frame = self._queries.forecast(
             key_from(seed), history, require_count("horizon", horizon, 1), require_count("paths", paths, 1)
         )
@@ -111,7 +111,7 @@ class FastSeriesModel(SeriesModel):
     def impute(  # type: ignore[override]
         self, frame: pd.DataFrame, *, seed: int | None = None, draws: int | None = None, best: bool = False
     ) -> pd.DataFrame | list[pd.DataFrame]:
-        """The frame with its missing cells filled: one draw, a list of `draws`, or with `best`, the best single guess."""
+        """The frame with its missing cells filled: one draw, a list of `draws`, or the `best` single guess."""
         return self._queries.impute(key_from(seed), frame, draws, best)
 
     def log_prob(self, frame: pd.DataFrame) -> pd.Series:

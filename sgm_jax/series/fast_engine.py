@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import Field, join_cells, split_cells
 from sgm_jax.data.sequences import Schema, counting_up
@@ -147,8 +148,8 @@ class Runner:
 
     @cached_property
     def _open(self) -> Callable[..., Any]:
-        return jax.jit(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
+        return compiled(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
 
     @cached_property
     def _advance(self) -> Callable[..., Any]:
-        return jax.jit(lambda weights, *arguments: self.recursion.advance(weights, self.sampler, *arguments))
+        return compiled(lambda weights, *arguments: self.recursion.advance(weights, self.sampler, *arguments))

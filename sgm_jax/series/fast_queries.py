@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import impossibilities, split_cells
 from sgm_jax.data.names import unused_name
@@ -188,15 +189,15 @@ class Queries:
             flat = teacher_forced(self.runner.recursion, params, data, index, jnp.zeros((1, 1, 1), bool))[1]
             return flat.reshape(len(index), index.shape[1] - 1, -1)
 
-        return jax.jit(contexts)
+        return compiled(contexts)
 
     @cached_property
     def _score_rows(self) -> Callable[..., Array]:
-        return jax.jit(self.runner.recursion.rows.log_prob)
+        return compiled(self.runner.recursion.rows.log_prob)
 
     @cached_property
     def _score_openings(self) -> Callable[..., Array]:
-        return jax.jit(self.runner.opener.log_prob)
+        return compiled(self.runner.opener.log_prob)
 
 
 def summarise_paths(schema: Schema, paths: pd.DataFrame, quantiles: Sequence[float]) -> pd.DataFrame:

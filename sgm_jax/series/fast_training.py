@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from sgm_jax.rows.budget import Budget, step_cost
-from sgm_jax.rows.fitting import K
+from sgm_jax.rows.budget import Budget, early_stopping, step_cost
 from sgm_jax.rows.layout import Intervals
 from sgm_jax.series.recursion import Recursion, Setting, next_known
-from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Stage, train
+from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, train
 
 BATCH_ROWS = 640
 VALIDATION_ROWS = 6000
+CONTEXT_NOISE = 0.8
 FORESEEING = 0.25
 """The share of training windows that are shown some of their future, which is what imputing needs."""
 
@@ -45,26 +45,16 @@ def train_recursion(
     key: Array,
     monitor: Monitor,
 ) -> Params:
-    rows = int(np.clip(len(data.rows) // 8, 128, K.get("BR", BATCH_ROWS)))
+    rows = int(np.clip(len(data.rows) // 8, 128, BATCH_ROWS))
     window = min(window, int(np.diff(data.training).max()))
     batch = max(2, round(rows / np.mean(np.diff(data.training) - 1)))
+    # Reading the past adds about two fifths to the row model's own cost.
     cost = 1.4 * sum(step_cost(recursion.rows, part, batch * window) for part in recursion.rows.parts)
-    useful = max(1000, 150 * len(data.rows) // rows)
-    steps = budget.steps or K.get("s") or max(1000, min(useful, int(work / (cost or 1))))
-    optimiser = Optimiser(
-        rate=K.get("slr", 3e-3), warmup=min(100, steps // 10), weight_decay=K.get("swd", 0.1), ema=0.998
-    )
-    stage = Stage(
-        "steps",
-        steps,
-        partial(_step, recursion, optimiser, window, batch),
-        (recursion, budget),
-        partial(_held_out_loss, recursion, window) if len(data.held_out) else None,
-        validate_every=int(np.clip(steps // 20, 1, 500)),
-        patience=K.get("spat", 4),
-        steps_per_call=25,
-        seconds=seconds,
-    )
+    steps = budget.steps_for(len(data.rows) / rows, cost, work)
+    optimiser = Optimiser(rate=3e-3, warmup=min(100, steps // 10), weight_decay=0.3, ema=0.998)
+    update = partial(_step, recursion, optimiser, window, batch)
+    validate = partial(_held_out_loss, recursion, window) if len(data.held_out) else None
+    stage = early_stopping("steps", steps, update, (recursion, budget), validate, seconds)
     start_key, key = jax.random.split(key)
     learner = optimiser.start_from(
         partial(recursion.init, static_features=data.entity_features.shape[1] + data.places.shape[1]), start_key
@@ -91,26 +81,29 @@ def teacher_forced(
 def _loss(
     recursion: Recursion, params: Params, key: Array, data: Series, windows: Array, length: int, training: bool
 ) -> Array:
-    known_key, tie_key, *keys = jax.random.split(key, 4)
+    known_key, tie_key, noise_key, *keys = jax.random.split(key, 5)
     index = windows[:, :1] + jnp.arange(length)[None]
     inside = (index < windows[:, 1:])[:, 1:]
     known = _foreseen(known_key, (len(windows), length - 1, data.rows.shape[1])) & inside[..., None] & training
     targets, contexts = teacher_forced(recursion, params, data, jnp.minimum(index, windows[:, 1:] - 1), known)
-    rows, layout = targets.draw(tie_key), recursion.rows.layout
-    sizes = {"tokens": len(layout.choices), "numbers": 2 * len(layout.marginals)}
+    if training:
+        # A window's past singles it out, so the networks get only a blurred one to learn from.
+        contexts *= 1 + CONTEXT_NOISE * jax.random.uniform(noise_key, contexts.shape, minval=-1)
+    rows = targets.draw(tie_key)
     losses = [
-        sizes[part] / sum(sizes.values()) * recursion.rows.loss(part, params[part], key, rows, contexts, training)
-        for part, key in zip(recursion.rows.parts, keys, strict=False)
+        share * recursion.rows.loss(part, params[part], key, rows, contexts, training)
+        for (part, share), key in zip(recursion.rows.shares.items(), keys, strict=False)
     ]
     return jnp.sum(sum(losses) * inside.ravel()) / inside.sum()
 
 
 def _foreseen(key: Array, shape: tuple[int, int, int]) -> Array:
-    """Some rows whole, as around a gap, and some channels throughout, as in a scenario."""
-    chosen, row_rate, channel_rate = jax.random.uniform(key, (3, shape[0], 1, 1))
-    rows = jax.random.uniform(jax.random.fold_in(key, 1), (*shape[:2], 1)) < 1.2 * row_rate**2 - 0.05
-    channels = jax.random.uniform(jax.random.fold_in(key, 2), (shape[0], 1, shape[2])) < 2 * channel_rate - 1
-    return (chosen < K.get("fs", FORESEEING)) & (rows | channels)
+    """Some rows whole, as around a gap, or some channels throughout, as in a scenario, or both."""
+    sort, row_rate, channel_rate = jax.random.uniform(key, (3, shape[0], 1, 1))
+    sort /= FORESEEING
+    rows = jax.random.uniform(jax.random.fold_in(key, 1), (*shape[:2], 1)) < 0.05 + row_rate**2
+    channels = jax.random.uniform(jax.random.fold_in(key, 2), (shape[0], 1, shape[2])) < channel_rate
+    return (rows & (sort < 0.7)) | (channels & (sort > 0.4) & (sort < 1))
 
 
 def _step(

@@ -92,7 +92,8 @@ def fit_series(
         data = data.to_frame()
     if not isinstance(data, pd.DataFrame) and hasattr(data, "shape"):
         data, entity = _array_as_frame(np.asarray(data))
-        kinds = {name: "number" for name in data.columns if name != entity} | dict(kinds or {})
+        numbers: dict[Any, Kind] = {name: "number" for name in data.columns if name != entity}
+        kinds = numbers | dict(kinds or {})
     elif isinstance(data, pd.DataFrame):
         if time is None and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
             time = data.index.name or unused_name("time", data.columns)

@@ -49,7 +49,7 @@ def calendar(phases: Float[Array, "batch 4"], cycles: tuple[bool, ...]) -> Float
         angles = 2 * jnp.pi * turns * jnp.arange(1, harmonics + 1)[None]
         return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], 1)
 
-    weekday = jax.nn.one_hot(jnp.floor(7 * week[:, 0] + 1e-5) % 7, 7)
+    weekday = jax.nn.one_hot(jnp.floor(7 * week[:, 0] + 1e-5).astype(int) % 7, 7)
     features = waves(day, DAILY_HARMONICS), weekday, waves(year, YEARLY_HARMONICS), 4 * jnp.clip(through, 0, 1) - 2
     return jnp.concatenate([phases[:, :0], *(part for part, used in zip(features, cycles, strict=True) if used)], 1)
 
@@ -98,7 +98,7 @@ class Recursion:
         memories = jax.tree.map(lambda part: part.swapaxes(0, 1), memories)
         flat = jax.tree.map(lambda part: part.reshape(part.shape[0] * part.shape[1], -1), (memories, setting))
         features = self._features(*flat).reshape(len(rows), rows.shape[1] - 1, -1)
-        contexts: Array = self.encoder.apply(params["history"], features)[0]  # type: ignore[assignment]
+        contexts: Array = self.encoder.apply(params["history"], features)[0]
         return contexts
 
     def start(self, first: np.ndarray, fallback: np.ndarray | None = None) -> State:
@@ -117,9 +117,9 @@ class Recursion:
         bounds: Bounds,
         barred: Array,
     ) -> tuple[State, Float[Array, "batch time channel"]]:
-        """Draws the cells that are `wanted`, and takes the others from `foreseen`. Cells not wanted are not paid for."""
+        """Draws the cells that are `wanted`, and takes the others from `foreseen`. A row with none is skipped."""
 
-        def step(state: State, inputs: tuple[Array, Setting, Array, Array]) -> tuple[State, Array]:
+        def step(state: State, inputs: Any) -> tuple[State, Array]:
             key, setting, foreseen, wanted = inputs
             features = self._features(state.memory, setting._replace(phases=setting.phases + state.drift))
             encoded: Any = self.encoder.apply(params["history"], features[:, None], state.hidden)

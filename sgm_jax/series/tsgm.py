@@ -87,7 +87,8 @@ def encode(config: TSGM, params: Params, windows: Float[Array, "batch time chann
 
 
 def reconstruction_loss(config: TSGM, params: Params, windows: Float[Array, "batch time channel"]) -> Array:
-    return jnp.mean((config.autoencoder(windows.shape[-1]).apply(params, windows) - windows) ** 2)
+    decoded: Any = config.autoencoder(windows.shape[-1]).apply(params, windows)
+    return jnp.mean((decoded - windows) ** 2)
 
 
 def conditional_score(config: TSGM, params: Params, context: Array) -> ScoreFn:

@@ -60,16 +60,12 @@ class TSGMModel(SeriesModel):
 
 def check_columns(schema: Schema) -> None:
     for index, column in enumerate(schema.codec.columns[1:], 1):
-        problem = (
-            "has missing cells"
-            if column.missing_share
-            else "is a category"
-            if column.form.kind == "category"
-            else "is static"
-            if index in schema.static and column.form.kind != "identifier"
-            else None
-        )
-        if problem:
+        problems = {
+            "has missing cells": column.missing_share > 0,
+            "is a category": column.form.kind == "category" and not column.lookup,
+            "is static": index in schema.static and column.form.kind != "identifier",
+        }
+        for problem in (problem for problem in problems if problems[problem]):
             raise needs_fast_recipe("tsgm", f"take column {column.name!r}, which {problem}")
 
 
@@ -85,8 +81,8 @@ def fit_tsgm(config: TSGM, schema: Schema, order: Order, values: Values, key: Ar
         raise InputError(f"no {config.window} rows follow each other without a long gap; pass a shorter --window")
     data = Windows(((rows - means) / deviations).astype(np.float32), starts[~held[starts]], starts[held[starts]])
     scalings = tuple(
-        Scaling(*map(float, pair), fit_extent(part, owners))
-        for *pair, part in zip(means, deviations, parts, strict=True)
+        Scaling(float(mean), float(deviation), fit_extent(part, owners))
+        for mean, deviation, part in zip(means, deviations, parts, strict=True)
     )
     lengths = fit_marginal(order.lengths.astype(float)) if schema.entity else None
     return TSGMModel(train_tsgm(config, data, key, monitor), schema, config, scalings, lengths)

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.data.windows import draw_windows
 from sgm_jax.series.latent_frame import Frame, fit_first_frame, fit_frame, identity_frame
 from sgm_jax.series.tsgm import TSGM, consecutive, encode, reconstruction_loss, score_loss
 from sgm_jax.training import Clock, Learner, Monitor, Params, Stage, train
-from sgm_jax.training.optimiser import run_once
 
 FRAME_WINDOWS = 1024
 FRAME_REFIT_STEPS = 100
@@ -37,7 +37,7 @@ def train_tsgm(config: TSGM, data: Windows, key: Array, monitor: Monitor = Monit
     start_key, pretrain_key, main_key = jax.random.split(key, 3)
     settings = config.window, config.sde, config.network, config.train
     seconds = config.train.minutes and 60 * config.train.minutes
-    state = run_once(partial(_start, config, data.rows.shape[1]), start_key)
+    state = compiled(partial(_start, config, data.rows.shape[1]))(start_key)
 
     pretraining = Stage(
         "autoencoder",

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.data.codec import Cells, Codec, Values
 from sgm_jax.data.conditions import barred_sources, known_values
 from sgm_jax.data.fields import impossibilities
@@ -31,7 +31,7 @@ BATCH = 512
 @dataclass(frozen=True)
 class FastTable:
     train: Budget = Budget()
-    sampler: Sampler = Sampler("angular", steps=16)
+    sampler: Sampler = Sampler("dpm_sde", steps=40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class FastTableModel(TableModel):
 
     @cached_property
     def _sample(self) -> Callable[..., Rows]:
-        return jax.jit(
+        return compiled(
             lambda weights, key, *conditions: self._model.sample(
                 weights, self.config.sampler, key, jnp.zeros((BATCH, 0)), *conditions
             )
@@ -54,7 +54,7 @@ class FastTableModel(TableModel):
 
     @cached_property
     def _log_prob(self) -> Callable[..., Array]:
-        return jax.jit(lambda weights, _, rows: self._model.log_prob(weights, rows, jnp.zeros((len(rows.tokens), 0))))
+        return compiled(lambda weights, _, rows: self._model.log_prob(weights, rows, jnp.zeros((len(rows.tokens), 0))))
 
     def draw(self, key: Array, count: int, fixed: Values | None, complete: bool) -> Cells:
         layout, sample = self._model.layout, partial(self._sample, self.weights)
@@ -68,7 +68,7 @@ class FastTableModel(TableModel):
     def impute(  # type: ignore[override]
         self, frame: pd.DataFrame, *, seed: int | None = None, draws: int | None = None, best: bool = False
     ) -> pd.DataFrame | list[pd.DataFrame]:
-        """The frame with its missing cells filled: one draw, a list of `draws`, or with `best`, the best single guess."""
+        """The frame with its missing cells filled: one draw, a list of `draws`, or the `best` single guess."""
         key, known = key_from(seed), known_values(self.codec, frame)
         gaps = np.flatnonzero(np.any([column.cells(frame).isna() for column in self.codec.columns], 0))
         count, fixed = draws_needed(draws, best), [values[gaps] for values in known]

@@ -11,7 +11,8 @@ from jax import Array
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from sgm_jax.data.codec import Cells, Values
-from sgm_jax.data.fields import Field
+from sgm_jax.data.fields import Field, join_cells, split_cells
+from sgm_jax.data.marginal import Extent, Marginal
 from sgm_jax.diffusion import SDE, VE, Objective, Sampler, ScoreFn, SDEName, named_sde, score_from_velocity
 from sgm_jax.drawing import in_batches, require_finite
 from sgm_jax.errors import needs_fast_recipe
@@ -24,7 +25,7 @@ SAMPLING_BATCH = 1024
 
 @dataclass(frozen=True)
 class STaSyNetwork:
-    widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (96, 96, 96, 96)
+    widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (128, 128, 128, 128)
     layer_type: LayerType = "concatsquash"
     standardise: bool = True
     """Also centre the columns, and give numbers unit variance. Min-max alone squeezes a skewed one under the noise."""
@@ -34,7 +35,7 @@ class STaSyNetwork:
 class STaSyTraining:
     steps: PositiveInt = 10_000
     batch: PositiveInt = 512
-    objective: Objective = Objective("velocity", log_sigma=(-1.6, 1.8))
+    objective: Objective = Objective("velocity", log_sigma=(-1.2, 1.4))
     optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02)
     self_paced: SelfPaced = SelfPaced(steps=1000)
     minutes: PositiveFloat | None = None
@@ -69,6 +70,18 @@ class STaSy:
     def score(self, params: Params) -> ScoreFn:
         velocity: Any = partial(self.mlp().apply, params)
         return score_from_velocity(self.process(), velocity)
+
+
+def scaled_fields(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """STaSy scales a number even if it has few values. The codec then takes the nearest of them."""
+
+    def scaled(field: Field) -> Field:
+        if not field.ordered or field.marginal or field.missing or len(field.levels) < 3:
+            return field
+        ends = field.levels[0], field.levels[-1]
+        return Field(marginal=Marginal((0.0, 1.0), ends, Extent(*ends, step=0.0)))
+
+    return tuple(map(scaled, fields))
 
 
 def from_vectors(fields: tuple[Field, ...], vectors: np.ndarray, complete: bool) -> Cells:
@@ -107,7 +120,9 @@ class STaSyModel(TableModel):
 
         def batch(key: Array) -> Cells:
             vectors = _generate(self.config, self.weights, key) if self.weights else np.zeros((SAMPLING_BATCH, 0))
-            return from_vectors(self.codec.fields, require_finite(np.asarray(vectors)), complete)
+            fields = scaled_fields(self.codec.fields)
+            parts = join_cells(fields, from_vectors(fields, require_finite(np.asarray(vectors)), complete))
+            return split_cells(self.codec.fields, parts)
 
         cells: Cells = in_batches(batch, key, count, SAMPLING_BATCH)
         return cells

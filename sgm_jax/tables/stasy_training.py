@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 
 from sgm_jax.data.codec import Cells
-from sgm_jax.data.fields import Field
+from sgm_jax.data.fields import Field, join_cells, split_cells
 from sgm_jax.diffusion import batch_loss, karras_times, log_likelihood
 from sgm_jax.networks import Vocabulary
 from sgm_jax.rows.layout import Layout
-from sgm_jax.tables.stasy import STaSy
+from sgm_jax.tables.stasy import STaSy, scaled_fields
 from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Stage, train
 
 LIKELIHOOD_BATCH = 512
@@ -33,7 +33,8 @@ class _Table(NamedTuple):
 
 
 def train_stasy(config: STaSy, fields: tuple[Field, ...], cells: Cells, key: Array, monitor: Monitor) -> dict[str, Any]:
-    layout = Layout(fields)
+    layout = Layout(scaled_fields(fields))
+    cells = split_cells(layout.fields, join_cells(fields, cells))
     table, vocabulary = _scaled(config, layout, cells), layout.vocabulary
     if len(table.centre) == 0:
         return {}
@@ -58,9 +59,9 @@ def _scaled(config: STaSy, layout: Layout, cells: Cells) -> _Table:
     spread = np.concatenate([np.full(len(layout.vocabulary.shares), 0.5), np.where(deviations > 0, deviations, 1)])
     if not config.network.standardise:
         centre, spread = np.zeros_like(centre), np.ones_like(spread)
-    floats = (array.astype(np.float32) for array in (np.where(np.isnan(numbers), means, numbers), centre, spread))
+    numbers, pool = np.where(np.isnan(numbers), means, numbers).astype("f"), np.arange(len(numbers), dtype=np.int32)
     return _Table(
-        cells.tokens[:, layout.choices], *floats, np.arange(len(numbers), dtype=np.int32), np.int32(len(numbers))
+        cells.tokens[:, layout.choices], numbers, centre.astype("f"), spread.astype("f"), pool, np.int32(len(pool))
     )
 
 
@@ -97,7 +98,7 @@ def _step(
 def _fine_tune(
     config: STaSy, vocabulary: Vocabulary, params: Params, table: _Table, key: Array, monitor: Monitor
 ) -> Params:
-    """tau_i = log p(x_i). Train on the rows up to the median, and from then on those that have fallen below their tau."""
+    """tau_i = log p(x_i). Train on the rows up to the median, and then on those that fall below their tau."""
     optimiser = Optimiser("adam", config.fine_tune.rate, warmup=0, anneal=False, ema=0)
     update, learner = partial(_step, config, vocabulary, optimiser, False), optimiser.start(params)
     probe_key, *epoch_keys = jax.random.split(key, 1 + config.fine_tune.epochs)

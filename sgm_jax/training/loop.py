@@ -9,7 +9,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.errors import DivergedError
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.storage.bundle import digest
@@ -84,14 +84,15 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
         if found := load_checkpoint(folder, identity, (state, best)):
             record, (state, best) = _Record(**found[0]), found[1]
     data = jax.device_put(data)
-    validate = stage.validate and jax.jit(stage.validate)
+    advance = compiled(_advance, static_argnames="update")
+    validate = stage.validate and compiled(stage.validate)
     saved_at = time.monotonic()
     started_at = saved_at - record.seconds
 
     while record.done < 1:
         to_validation = stage.validate_every - record.step % stage.validate_every
         stop = min(record.step + min(stage.steps_per_call, to_validation), stage.steps)
-        state, mean_loss = _advance(stage.update, state, data, key, record.step, stop, stage.steps, record.done)
+        state, mean_loss = advance(stage.update, state, data, key, record.step, stop, stage.steps, record.done)
         loss = _require_finite(mean_loss, stage, stop, folder)
         record.step, record.seconds = stop, time.monotonic() - started_at
         record.done = min(1.0, max(stop / stage.steps, record.seconds / (stage.seconds or math.inf)))
@@ -122,7 +123,6 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
     return best
 
 
-@partial(jax.jit, static_argnames="update")
 def _advance(
     update: Update[State], state: State, data: Any, key: Array, start: int, stop: int, steps: int, done: float
 ) -> tuple[State, Array]:

@@ -10,14 +10,10 @@ import optax
 from annotated_types import Ge, Gt, Lt
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.training.soap import scale_by_soap
 
 Params = Any
-
-
-def run_once(function: Callable[..., Any], *arguments: Any) -> Any:
-    """For set-up code, which would take far longer to optimise than to run."""
-    return jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(*arguments)
 
 
 class Clock(NamedTuple):
@@ -49,7 +45,7 @@ class Optimiser:
         return Learner(params, params, self._direction().init(params))
 
     def start_from(self, initialise: Callable[[Array], Params], key: Array) -> Learner:
-        learner: Learner = run_once(lambda key: self.start(initialise(key)), key)
+        learner: Learner = compiled(lambda key: self.start(initialise(key)))(key)
         return learner
 
     def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:

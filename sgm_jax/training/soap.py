@@ -22,7 +22,7 @@ class _Moments(NamedTuple):
 
 
 class SoapState(NamedTuple):
-    count: Array
+    step: Array
     moments: Any
 
 
@@ -52,7 +52,7 @@ def scale_by_soap(b1: float = 0.95, b2: float = 0.99, refresh_every: int = 40) -
         )
 
     def update(gradients: Any, state: SoapState, params: Any = None) -> tuple[Any, SoapState]:
-        count = state.count + 1
+        count = state.step + 1
 
         def every(period: Array | int, change: Any, moments: Any) -> Any:
             return jax.lax.cond(count % period == 0, lambda m: jax.tree.map(change, gradients, m), lambda m: m, moments)

@@ -14,7 +14,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     rng = np.random.default_rng(0)
     pets = rng.choice(["cat", "dog"], 400)
-    frame = pd.DataFrame({"id": range(400), "pet [red]\x1b": pets, "walks": np.where(pets == "dog", rng.integers(1, 4, 400), -1)})
+    frame = pd.DataFrame(
+        {"id": range(400), "pet [red]\x1b": pets, "walks": np.where(pets == "dog", rng.integers(1, 4, 400), -1)}
+    )
     frame.to_csv(folder / "pets.csv", sep=";", index=False)
     return folder
 
@@ -31,7 +33,8 @@ def run(folder, monkeypatch, capsys):
 
 
 def test_help_and_usage_errors_do_not_load_jax():
-    code = "import sys, atexit; atexit.register(lambda: print('jax' in sys.modules)); from sgm_jax.cli.app import main; main()"
+    code = "import sys, atexit; atexit.register(lambda: print('jax' in sys.modules))"
+    code += "; from sgm_jax.cli.app import main; main()"
     for arguments, status in [(["fit", "--help"], 0), (["fit"], 2)]:
         result = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
         assert result.returncode == status and result.stdout.endswith("False\n")
@@ -57,7 +60,9 @@ def test_from_a_file_to_a_report_with_an_interruption(run, folder, monkeypatch):
 
     assert run("sample model --n 300 --out new.xlsx --given walks=2 --seed 0")[0] == 0
     assert (pd.read_excel(folder / "new.xlsx", engine="calamine").iloc[:, 1] == "dog").mean() > 0.95
-    assert run("impute model pets.csv --out filled.csv")[0] == 0 and pd.read_csv(folder / "filled.csv")["walks"].min() == 1
+    assert (
+        run("impute model pets.csv --out filled.csv")[0] == 0 and pd.read_csv(folder / "filled.csv")["walks"].min() == 1
+    )
     assert run("log-prob model held.csv --out scored.csv")[0] == 0
     assert pd.read_csv(folder / "scored.csv")["log_prob"].between(-2.6, -0.3).all()
     assert run("sample model --n 400 --out new.csv")[0] == 0

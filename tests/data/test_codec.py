@@ -70,7 +70,16 @@ def test_a_marginal_matches_its_column_and_keeps_no_lone_value(seed):
 
 def test_functions_of_other_columns_are_computed():
     a, b, when = RNG.normal(size=N).round(2), RNG.integers(1, 90, N), DAYS + pd.to_timedelta(RNG.integers(0, 7, N), "D")
-    frame = pd.DataFrame({"total": (a + b).round(2), "a": a, "b": b, "copy": a, "level": np.array(list("xyz"))[CHOICE], "code": CHOICE * 10})
+    frame = pd.DataFrame(
+        {
+            "total": (a + b).round(2),
+            "a": a,
+            "b": b,
+            "copy": a,
+            "level": np.array(list("xyz"))[CHOICE],
+            "code": CHOICE * 10,
+        }
+    )
     frame = frame.assign(cost=(a * b).round(2), fahrenheit=(1.8 * b + 32).round(1), when=when, weekday=when.day_name())
     computed = [column.name for column in fit_codec(frame)[0].columns if column.computed]
     assert computed == ["total", "copy", "code", "cost", "fahrenheit", "weekday"]
@@ -124,7 +133,9 @@ def test_a_rare_level_is_replaced_by_one_that_fits_its_row(orders):
 
 def test_one_customers_value_is_not_common_however_many_orders_repeat_it():
     customer = RNG.integers(0, 30, N)
-    frame = pd.DataFrame({"customer_id": customer, "town": np.where(customer == 0, "Tiny", np.where(customer % 2, "A", "B"))})
+    frame = pd.DataFrame(
+        {"customer_id": customer, "town": np.where(customer == 0, "Tiny", np.where(customer % 2, "A", "B"))}
+    )
     assert column_of(frame, "town").form.levels == ("A", "B")
 
 

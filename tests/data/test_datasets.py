@@ -18,7 +18,9 @@ def publish(tmp_path, monkeypatch):
         archive.writestr("air.csv", "time,a,b\n0,1,2\n1,3,4\n")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield lambda file, shape=(2, 2): monkeypatch.setitem(DATASETS, "air", Dataset("air.csv", f"http://127.0.0.1:{server.server_port}/{file}", shape, 1))
+    yield lambda file, shape=(2, 2): monkeypatch.setitem(
+        DATASETS, "air", Dataset("air.csv", f"http://127.0.0.1:{server.server_port}/{file}", shape, 1)
+    )
     server.shutdown()
     server.server_close()
 

@@ -7,7 +7,9 @@ import pytest
 import sgm_jax
 from sgm_jax import InputError
 
-CLEAN = "day,price,count,code,städt\n2024-01-13,1234.5,3,007,None\n2024-02-01,-2.25,,012,NA\n2024-03-05,0.5,1200,120,Köln\n"
+CLEAN = (
+    "day,price,count,code,städt\n2024-01-13,1234.5,3,007,None\n2024-02-01,-2.25,,012,NA\n2024-03-05,0.5,1200,120,Köln\n"
+)
 EXPECTED = pd.DataFrame(
     {
         "day": pd.to_datetime(["2024-01-13", "2024-02-01", "2024-03-05"]),
@@ -17,7 +19,8 @@ EXPECTED = pd.DataFrame(
         "städt": ["None", "NA", "Köln"],
     }
 )
-EUROPEAN = "day;price;count;code;städt\n13.01.2024;1.234,5 €;3;007;None\n01.02.2024;-2,25 €;;012;NA\n05.03.2024;0,5 €;1.200;120;Köln\n"
+EUROPEAN = "day;price;count;code;städt\n13.01.2024;1.234,5 €;3;007;None\n"
+EUROPEAN += "01.02.2024;-2,25 €;;012;NA\n05.03.2024;0,5 €;1.200;120;Köln\n"
 VARIANTS = {
     "clean": CLEAN.encode(),
     "byte-order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -26,7 +29,12 @@ VARIANTS = {
     "title and empty rows and columns": ("Sales report\n\n" + CLEAN.replace("\n", ",,\n") + ",,,,,,\n\n").encode(),
     "padded": CLEAN.replace(",", " , ").encode(),
     "accountancy": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2.25", "($2.25)").replace(",,", ",N/A,").encode(),
-    "month first": CLEAN.replace("2024-01-13", "1/13/2024").replace("2024-02-01", "2/1/2024").replace("2024-03-05", "3/5/2024").encode(),
+    "month first": CLEAN.replace("2024-01-13", "1/13/2024")
+    .replace("2024-02-01", "2/1/2024")
+    .replace("2024-03-05", "3/5/2024")
+    .encode(),
+    "units row": CLEAN.replace("städt\n", "städt\n,EUR,pieces,,\n").encode(),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308").encode(),
     "total row": (CLEAN + "Total,1232.75,1203,,\n").encode(),
 }
 

@@ -7,7 +7,14 @@ from sgm_jax.data.codec_fitting import Hints, fit_codec
 
 RNG = np.random.default_rng(0)
 OPEN, CLOSE = (RNG.normal(100, 3, (2, 200))).round(1)
-PRICES = pd.DataFrame({"open": OPEN, "day high": np.maximum(OPEN, CLOSE) + RNG.integers(0, 9, 200) / 2, "close": CLOSE, "volume": RNG.integers(1000, 9000, 200)})
+PRICES = pd.DataFrame(
+    {
+        "open": OPEN,
+        "day high": np.maximum(OPEN, CLOSE) + RNG.integers(0, 9, 200) / 2,
+        "close": CLOSE,
+        "volume": RNG.integers(1000, 9000, 200),
+    }
+)
 
 
 def test_orderings_are_found_only_between_columns_of_like_scale():

@@ -37,7 +37,9 @@ def test_the_flow_solvers_are_second_order(sde, mixture_score, solver):
     score, x = mixture_score([1.0], [[0.0]], 0.5), jnp.ones((1, 1))
     start, stop = sde.time_at(5.0), sde.time_at(0.1)
     exact = jnp.hypot(0.5 * sde.scale(stop), sde.noise(stop)) / jnp.hypot(0.5 * sde.scale(start), sde.noise(start))
-    coarse, fine = (abs(solver(sde, score, x, sde.time_at(jnp.geomspace(5.0, 0.1, n + 1)))[0, 0] - exact) for n in (20, 40))
+    coarse, fine = (
+        abs(solver(sde, score, x, sde.time_at(jnp.geomspace(5.0, 0.1, n + 1)))[0, 0] - exact) for n in (20, 40)
+    )
     assert 1.7 < np.log2(coarse / fine) < 2.5
 
 

@@ -11,7 +11,11 @@ TIMES = np.array([0.01, 0.2, 0.6, 1.0])
 
 def test_drift_and_diffusion_are_the_published_ones():
     beta, integral = 0.1 + 19.9 * TIMES, 0.1 * TIMES + 9.95 * TIMES**2
-    squares = {VP(): beta, SubVP(): beta * (1 - np.exp(-2 * integral)), VE(): 2 * (0.01 * 5000**TIMES) ** 2 * np.log(5000)}
+    squares = {
+        VP(): beta,
+        SubVP(): beta * (1 - np.exp(-2 * integral)),
+        VE(): 2 * (0.01 * 5000**TIMES) ** 2 * np.log(5000),
+    }
     for sde, square in squares.items():
         np.testing.assert_allclose(sde.diffusion(TIMES) ** 2, square, rtol=1e-4)
         np.testing.assert_allclose(sde.drift(jnp.ones(4), TIMES), 0 if sde == VE() else -beta / 2, rtol=1e-4)

@@ -1,6 +1,6 @@
+import os
 import shutil
 import subprocess
-import os
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,9 @@ REAL, FRESH, HOLDOUT = table(0), table(1), table(2, 600)
 
 
 def grades(report):
-    return [verdict.grade for verdict in verdicts(report.scores, len(report.comparison.real), report.series is not None)]
+    return [
+        verdict.grade for verdict in verdicts(report.scores, len(report.comparison.real), report.series is not None)
+    ]
 
 
 def test_fresh_rows_from_the_same_source_are_good():
@@ -51,7 +53,11 @@ def test_replayed_rows_are_copying(share, holdout):
 def test_shuffled_columns_are_poor():
     rng = np.random.default_rng(0)
     report = sgm_jax.evaluate(REAL, REAL.apply(lambda cells: rng.permutation(cells.to_numpy())), HOLDOUT, target="c")
-    assert grades(report) == ["poor"] * 3 and report.scores["shape_error"] == 0 and report.scores["r2"] < 0 < report.scores["r2_real"]
+    assert (
+        grades(report) == ["poor"] * 3
+        and report.scores["shape_error"] == 0
+        and report.scores["r2"] < 0 < report.scores["r2_real"]
+    )
 
 
 def test_a_holdout_that_is_still_in_the_real_file_is_taken_out():
@@ -63,7 +69,14 @@ def test_series_are_judged_on_their_order_in_time(tmp_path):
     fresh = sgm_jax.evaluate(real, series(1), series(2, 600), time="time")
     assert grades(fresh) == ["good"] * 3
     assert grades(sgm_jax.evaluate(real, real, time="time"))[2] == "poor"
-    assert grades(sgm_jax.evaluate(real, real.sample(frac=1, random_state=0).assign(time=real["time"].to_numpy()), time="time"))[0] == "poor"
+    assert (
+        grades(
+            sgm_jax.evaluate(
+                real, real.sample(frac=1, random_state=0).assign(time=real["time"].to_numpy()), time="time"
+            )
+        )[0]
+        == "poor"
+    )
     fresh.to_html(tmp_path / "report.html")
     assert "The daily cycle" in (tmp_path / "report.html").read_text()
 
@@ -83,7 +96,8 @@ def test_the_page_stands_alone_and_quotes_no_identifier(page):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_browser_shows_names_as_text(page, tmp_path):
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run"
+    flags += " --disable-background-networking --disable-component-update --disable-sync"
     root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *flags.split(), *root, f"--user-data-dir={tmp_path}", "--dump-dom", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout

@@ -49,10 +49,18 @@ def test_a_mistake_gets_one_line_that_names_it(capsys, argument, message):
 def test_a_run_fills_its_folder_and_keeps_it_from_other_settings(tmp_path, capsys):
     small = "window=4 train.steps=50 train.pretrain_steps=50 network.depth=1 network.middle_blocks=0 score_seeds=1"
     adam = "train.optimiser.method=adam train.autoencoder_optimiser.method=adam"
-    arguments = ["--config=quickstart", f"--workdir={tmp_path}", *(f"--config.{pair}" for pair in f"{small} {adam}".split())]
+    arguments = [
+        "--config=quickstart",
+        f"--workdir={tmp_path}",
+        *(f"--config.{pair}" for pair in f"{small} {adam}".split()),
+    ]
     assert main(arguments) == 0
-    assert {"model", "samples.csv", "metrics.json", "config.json", "samples.png"} <= {item.name for item in tmp_path.iterdir()}
+    assert {"model", "samples.csv", "metrics.json", "config.json", "samples.png"} <= {
+        item.name for item in tmp_path.iterdir()
+    }
     samples = pd.read_csv(tmp_path / "samples.csv")
-    assert samples.columns.tolist() == ["sequence", "open", "high", "low", "close", "volume"] and len(samples) == 1044 * 4
+    assert (
+        samples.columns.tolist() == ["sequence", "open", "high", "low", "close", "volume"] and len(samples) == 1044 * 4
+    )
     assert 0 <= json.loads((tmp_path / "metrics.json").read_text())["discriminative"] <= 0.5
     assert main([*arguments, "--config.seed=1"]) == 2 and "other settings" in capsys.readouterr().err

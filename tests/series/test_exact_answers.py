@@ -11,7 +11,9 @@ import sgm_jax
 @pytest.fixture(scope="module")
 def frame(var_process):
     times = pd.date_range("2022-01-01", periods=len(var_process[0]), freq="h", tz="Europe/Rome")
-    return pd.DataFrame(var_process[0], columns=["a", "b"]).assign(time=times, year=times.year, weekday=times.day_name(), rush=times.hour == 8)
+    return pd.DataFrame(var_process[0], columns=["a", "b"]).assign(
+        time=times, year=times.year, weekday=times.day_name(), rush=times.hour == 8
+    )
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +42,9 @@ def test_forecast_means_and_intervals(model, frame, var_process):
     mean, covariance = rows[-1], np.zeros((2, 2))
     for step in range(4):
         mean, covariance = transition @ mean, transition @ covariance @ transition.T + noise
-        np.testing.assert_allclose((bands[:, step] - mean) / np.sqrt(np.diag(covariance)), [[-1.645] * 2, [0, 0], [1.645] * 2], atol=0.35)
+        np.testing.assert_allclose(
+            (bands[:, step] - mean) / np.sqrt(np.diag(covariance)), [[-1.645] * 2, [0, 0], [1.645] * 2], atol=0.35
+        )
 
 
 def test_calendar_columns_go_on_in_a_later_year(model, frame):
@@ -69,5 +73,7 @@ def test_a_scenario_steers_the_other_channels(model):
 
 def test_log_densities_of_steps(model, frame, var_process):
     rows, transition, noise, _ = var_process
-    errors = model.log_prob(frame.head(300))[1:] - multivariate_normal(cov=noise).logpdf(rows[1:300] - rows[:299] @ transition.T)
+    errors = model.log_prob(frame.head(300))[1:] - multivariate_normal(cov=noise).logpdf(
+        rows[1:300] - rows[:299] @ transition.T
+    )
     assert abs(errors.mean()) < 0.1 and errors.std() < 0.4

@@ -10,7 +10,13 @@ def visits():
     rng = np.random.default_rng(0)
     lengths = rng.integers(3, 13, 400)
     patient, n = np.repeat(np.arange(400), lengths), lengths.sum()
-    frame = pd.DataFrame({"patient": [f"P{k:04d}" for k in patient], "day": rng.integers(20, 60, n), "arm": np.array(["A", "B"])[patient % 2]})
+    frame = pd.DataFrame(
+        {
+            "patient": [f"P{k:04d}" for k in patient],
+            "day": rng.integers(20, 60, n),
+            "arm": np.array(["A", "B"])[patient % 2],
+        }
+    )
     frame["day"] = frame.groupby("patient")["day"].transform(lambda gaps: gaps.cumsum() - gaps.iloc[0])
     frame["age"] = np.append(117.77, rng.normal(55, 8, 399).round(2))[patient]
     drift = pd.Series(rng.normal(np.where(patient % 2, 1, -1), 0.5)).groupby(patient).cumsum()
@@ -31,7 +37,9 @@ def model(visits, tmp_path_factory):
 def test_entities_are_fresh_with_learned_lengths_static_columns_and_visits(model, visits):
     rows = model.sample(500, seed=0)
     patients = rows.groupby("patient")
-    assert rows.dtypes.equals(visits.dtypes) and len(patients) == 500 and not rows["patient"].isin(visits["patient"]).any()
+    assert (
+        rows.dtypes.equals(visits.dtypes) and len(patients) == 500 and not rows["patient"].isin(visits["patient"]).any()
+    )
     assert patients.size().between(3, 12).all() and patients.size().mean() == pytest.approx(7.5, abs=0.6)
     assert (patients[["arm", "age"]].nunique() == 1).all().all() and rows["age"].max() < 90
     assert (patients["day"].first() == 0).all() and patients["day"].diff().dropna().between(20, 59).all()

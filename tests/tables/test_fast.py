@@ -67,11 +67,17 @@ def test_a_saved_model_samples_identically_in_a_fresh_process(model, saved):
     assert printed == model.sample(20, seed=3).to_csv() != model.sample(20).to_csv()
 
 
-@pytest.mark.parametrize(("damage", "message"), [("newer", "format 99"), ("edited", "damaged"), ("cut", "damaged"), ("arrays", "damaged")])
+@pytest.mark.parametrize(
+    ("damage", "message"), [("newer", "format 99"), ("edited", "damaged"), ("cut", "damaged"), ("arrays", "damaged")]
+)
 def test_a_damaged_or_newer_model_is_refused(saved, tmp_path, damage, message):
     folder = shutil.copytree(saved, tmp_path / "copy")
     text = (folder / "model.json").read_text()
-    changed = {"newer": json.dumps(json.loads(text) | {"format": 99}), "edited": text.replace("north", "west"), "cut": text[:100]}
+    changed = {
+        "newer": json.dumps(json.loads(text) | {"format": 99}),
+        "edited": text.replace("north", "west"),
+        "cut": text[:100],
+    }
     (folder / "model.json").write_text(changed.get(damage, text))
     if damage == "arrays":
         max((file for file in folder.rglob("d/*")), key=lambda file: file.stat().st_size).write_bytes(b"0")
@@ -101,7 +107,12 @@ def test_any_column_can_be_given(model):
 
 @pytest.mark.parametrize(
     ("given", "message"),
-    [({"zone": "Mars"}, "no category 'Mars'"), ({"price": 1e6}, "'price'.*far outside"), ({"prize": 1}, "did you mean 'price'"), ({"items": 2.5}, "whole")],
+    [
+        ({"zone": "Mars"}, "no category 'Mars'"),
+        ({"price": 1e6}, "'price'.*far outside"),
+        ({"prize": 1}, "did you mean 'price'"),
+        ({"items": 2.5}, "whole"),
+    ],
 )
 def test_an_impossible_given_is_refused_by_name(model, given, message):
     with pytest.raises(InputError, match=message):
@@ -110,7 +121,9 @@ def test_an_impossible_given_is_refused_by_name(model, given, message):
 
 def test_impute_changes_only_the_missing_cells(model, orders):
     truth = orders.head(200).set_axis(np.arange(200)[::-1] // 2)
-    hidden = np.random.default_rng(0).random(truth.shape) < 0.15 * truth.columns.isin(["zone", "price", "shipped", "tip"])
+    hidden = np.random.default_rng(0).random(truth.shape) < 0.15 * truth.columns.isin(
+        ["zone", "price", "shipped", "tip"]
+    )
     gappy = truth.mask(hidden)
     for filled in (*model.impute(gappy, draws=2, seed=0), model.impute(gappy, best=True, seed=0)):
         assert filled.drop(columns="notes").notna().all().all() and filled.dtypes.equals(gappy.dtypes)

@@ -15,7 +15,11 @@ def test_the_layers_follow_their_formulas(layer_type):
     layer, h, level = ConditionedLayer(2, layer_type), jnp.ones(3), jnp.array(0.5)
     ones = jax.tree.map(jnp.ones_like, layer.init(jax.random.key(0), h, level))
     gate = 1 / (1 + np.exp(-1.5))
-    np.testing.assert_allclose(layer.apply(ones, h, level), {"concat": 4.5, "squash": 4 * gate, "concatsquash": 4 * gate + 0.5}[layer_type], rtol=1e-6)
+    np.testing.assert_allclose(
+        layer.apply(ones, h, level),
+        {"concat": 4.5, "squash": 4 * gate, "concatsquash": 4 * gate + 0.5}[layer_type],
+        rtol=1e-6,
+    )
 
 
 def test_self_paced_training_and_exact_fine_tuning_learn_a_table(tmp_path):

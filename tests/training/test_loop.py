@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +12,11 @@ from sgm_jax import DivergedError, InputError
 from sgm_jax.training import Monitor, Optimiser, Stage, train
 from sgm_jax.training.progress import showing_progress
 
-X = np.random.default_rng(0).normal(size=(256, 4)).astype("f") * np.array([[1, 1, 0.3, 10]], "f") @ np.triu(np.ones((4, 4), "f"))
+X = (
+    np.random.default_rng(0).normal(size=(256, 4)).astype("f")
+    * np.array([[1, 1, 0.3, 10]], "f")
+    @ np.triu(np.ones((4, 4), "f"))
+)
 TRUTH = np.arange(8, dtype="f").reshape(4, 2) / 8
 OPTIMISER, KEY = Optimiser(rate=0.05, warmup=5), jax.random.key(0)
 START = OPTIMISER.start({"w": jnp.zeros((4, 2))})
@@ -81,14 +83,16 @@ def test_a_checkpoint_from_other_data_or_settings_is_refused(tmp_path):
 
 def test_a_non_finite_loss_stops_and_keeps_the_last_good_checkpoint(tmp_path):
     stage = Stage("count", 400, lambda total, key, clock, _: (total + 1, jnp.where(clock.step < 120, 1, jnp.nan)))
-    with pytest.raises(DivergedError, match="not finite by step 150.*last good checkpoint"):
+    with pytest.raises(DivergedError, match=r"not finite by step 150.*last good checkpoint"):
         train(stage, jnp.zeros(1), X, KEY, Monitor(tmp_path, checkpoint_seconds=0))
     assert [folder.name for folder in (tmp_path / "checkpoints/count").iterdir()] == ["000000100"]
 
 
 def test_the_best_held_out_state_is_kept_and_patience_stops_early():
     seen = []
-    stage = Stage("count", 5000, lambda n, *_: (n + 1, n), None, lambda n, _: (n - 200) ** 2, validate_every=100, patience=2)
+    stage = Stage(
+        "count", 5000, lambda n, *_: (n + 1, n), None, lambda n, _: (n - 200) ** 2, validate_every=100, patience=2
+    )
     assert train(stage, jnp.zeros(()), X, KEY, Monitor(report=seen.append)) == 200
     assert len(seen) == 8
 

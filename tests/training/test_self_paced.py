@@ -10,7 +10,12 @@ def test_the_weights_minimise_the_regularised_loss(seed):
     rng = np.random.default_rng(seed)
     losses, alpha, beta = rng.lognormal(size=40), rng.uniform(0.1, 0.5), rng.uniform(0.6, 1)
     easy, hard = np.quantile(losses, [alpha, beta])
-    best = minimize(lambda v: v @ losses + (hard - easy) * v @ v / 2 - hard * v.sum(), np.full(40, 0.5), bounds=[(0, 1)] * 40, tol=1e-12)
+    best = minimize(
+        lambda v: v @ losses + (hard - easy) * v @ v / 2 - hard * v.sum(),
+        np.full(40, 0.5),
+        bounds=[(0, 1)] * 40,
+        tol=1e-12,
+    )
     np.testing.assert_allclose(self_paced_weights(losses, alpha, beta), best.x, atol=1e-3)
 
 
