@@ -11,10 +11,8 @@ from sgm_jax.errors import InputError
 
 Mark = Literal[".", ","]
 
-BLANKS = [
-    "",
-    *"na n/a n.a. nan nat null none <na> ? - -- \u2013 \u2014 . #n/a #div/0! #value! #ref! #num! #name?".split(),
-]  # noqa: SIM905
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
+BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "--", *"?-.\u2013\u2014", *_SPREADSHEET_ERRORS)
 """Missing, in a column of numbers, dates or booleans. Among text, only the empty cell is."""
 
 _UNITS = "[$€£¥₹%]|\\b(?:USD|EUR|GBP|CHF)\\b"

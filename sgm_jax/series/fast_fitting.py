@@ -13,7 +13,7 @@ from sgm_jax.data.sequences import Order, Schema, counting_up
 from sgm_jax.data.windows import held_out_rows, window_starts
 from sgm_jax.errors import InputError
 from sgm_jax.rows.budget import Budget
-from sgm_jax.rows.fitting import Examples, K, architecture_for, fit_rows
+from sgm_jax.rows.fitting import Examples, architecture_for, fit_rows
 from sgm_jax.rows.layout import Layout
 from sgm_jax.rows.model import Architecture, Size
 from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
@@ -21,8 +21,8 @@ from sgm_jax.series.fast_engine import Engine, Runner
 from sgm_jax.series.fast_training import Series, train_recursion
 from sgm_jax.training import Monitor
 
-WORK = 5e12
-OPENING_SHARE = 0.25
+WORK = 8e12
+OPENING_SHARE = 0.3
 MAX_OPENING_ROWS = 200_000
 
 
@@ -40,8 +40,8 @@ def fit_engine(schema: Schema, order: Order, values: Values) -> Engine:
         firsts = [_refitted(field, part[order.firsts]) for field, part in zip(fields, parts, strict=True)]
         opening = (*firsts, fit_number_field(order.lengths.astype(float), detail=LEVEL_DETAIL))
     examples = len(order.firsts if schema.entity else order.rows)
-    width = K.get("w", 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256)
-    architecture = Architecture(Size(width * 3 // 4, 1), Size(width, 2), token_dropout=K.get("sdo", 0.0))
+    width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
+    architecture = Architecture(Size(width * 3 // 4, 1), Size(width, 2))
     return Engine(opening, architecture_for(Layout(opening), examples), tuple(channels), architecture)
 
 
@@ -72,7 +72,7 @@ def train_engine(
 ) -> dict[str, Any]:
     schema, parts = runner.schema, runner.schema.codec.parts(values)
     opening_key, recursion_key = jax.random.split(key)
-    held = held_out_rows(order, schema.window, K.get("ho", 0.05) if len(order.rows) > 5000 else 0.1)
+    held = held_out_rows(order, schema.window, 0.05 if len(order.rows) > 5000 else 0.1)
 
     rows = order.firsts if schema.entity else np.arange(0, len(held), -(-len(held) // MAX_OPENING_ROWS))
     first_parts = [part[rows] for part in parts] + ([order.lengths.astype(float)] if schema.entity else [])
@@ -80,7 +80,7 @@ def train_engine(
         runner.opener.layout.intervals(split_cells(runner.engine.opening, first_parts)),
         runner.opening_context(order.positions[rows]),
         np.flatnonzero(~held[rows]),
-        np.flatnonzero(held[rows])[: K.get("oh")],
+        np.flatnonzero(held[rows]),
     )
     opening_budget = replace(budget, minutes=budget.minutes and OPENING_SHARE * budget.minutes)
     opening = fit_rows(runner.opener, examples, OPENING_SHARE * WORK, opening_budget, opening_key, monitor, "first-")

@@ -36,7 +36,7 @@ class STaSyTraining:
     steps: PositiveInt = 10_000
     batch: PositiveInt = 512
     objective: Objective = Objective("velocity", log_sigma=(-1.2, 1.4))
-    optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02)
+    optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02, clip=10.0)
     self_paced: SelfPaced = SelfPaced(steps=1000)
     minutes: PositiveFloat | None = None
 
