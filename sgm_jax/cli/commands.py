@@ -52,9 +52,9 @@ def fit(options: Namespace) -> None:
     (unfinished / "checkpoints").mkdir(parents=True, exist_ok=True)
     with showing_progress(Monitor(unfinished, checkpoint_seconds=15)) as monitor:
         model = plan.fit(seed, monitor)
+    model.save(options.out, overwrite=options.overwrite)
     if holdout is not None:
         _write(holdout, options.holdout_out)
-    model.save(options.out, overwrite=options.overwrite)
     shutil.rmtree(unfinished)
     print(
         printable(f"Saved the model in {options.out}. Next: sgm-jax sample {options.out} --n 1000 --out synthetic.csv")

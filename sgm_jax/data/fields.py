@@ -48,6 +48,16 @@ class Field:
     def _first_level(self) -> int:
         return int(self.marginal is not None)
 
+    def lattice(self) -> tuple[float, ...]:
+        """The values that the field keeps to, if it does: a sensor's uneven steps, say, or thirds of a degree."""
+        if not self.marginal:
+            return ()
+        quantiles, masses = np.array(self.marginal.quantiles), np.diff(self.marginal.probabilities)
+        flat = np.diff(quantiles) == 0
+        elsewhere = self.shares[0] * masses[~flat].sum() / sum(self.shares[: 1 + len(self.levels)])
+        values = np.union1d(quantiles[1:][flat], self.levels)
+        return tuple(values.tolist()) if elsewhere < 0.2 and len(values) > 1 else ()
+
     def token_values(self, twin: float = np.nan) -> np.ndarray:
         return np.array([*[0.0] * self._first_level, *self.levels, *[twin] * len(self.twins), *[np.nan] * self.missing])
 

@@ -14,7 +14,7 @@ from jax import Array
 from jaxtyping import Float
 
 from sgm_jax.data.codec import Values
-from sgm_jax.data.fields import impossibilities
+from sgm_jax.data.fields import impossibilities, nearest
 from sgm_jax.rows.layout import IMPOSSIBLE, Intervals, Layout, Rows
 from sgm_jax.series.channels import Channel
 
@@ -39,6 +39,8 @@ class Bounds(NamedTuple):
 @dataclass(frozen=True)
 class ChannelTables:
     channels: tuple[Channel, ...]
+    lattices: tuple[tuple[float, ...], ...]
+    """Each channel's `Field.lattice`, which its steps would otherwise drift off."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -52,10 +54,11 @@ class ChannelTables:
     def uncentred(self, rows: np.ndarray) -> Values:
         """In double precision, with the levels exact again."""
         parts = []
-        for channel, column in zip(self.channels, rows.T, strict=True):
+        for channel, lattice, column in zip(self.channels, self.lattices, rows.T, strict=True):
             part = channel.extent.snap(column.astype(float) + channel.centre)
-            for level in channel.level.levels if channel.level.ordered else ():
-                part[column == np.float32(level - channel.centre)] = level
+            if len(exact := np.union1d(lattice, channel.level.levels)):
+                closest = exact[nearest(exact, part)]
+                part = np.where(column == (closest - channel.centre).astype(np.float32), closest, part)
             parts.append(part)
         return parts
 
@@ -147,7 +150,8 @@ class ChannelTables:
             self._each("relative"), (memory.last + self._each("centre")) * jnp.expm1(step), step
         )
         grid = np.array([[c.extent.step for c in self.channels]], np.float32)
-        moved = jnp.where((grid > 0) & (step != 0), jnp.round(moved / np.where(grid > 0, grid, 1)) * grid, moved)
+        moved = jnp.where(grid > 0, jnp.round(moved / np.where(grid > 0, grid, 1)) * grid, moved)
+        moved = jnp.where(step == 0, memory.last, self._on_lattices(moved))
         # A row that starts outside the bounds, as a history may, is not pulled in at a stroke.
         moved = jnp.clip(moved, jnp.minimum(bounds.low[None], memory.last), jnp.maximum(bounds.high[None], memory.last))
         row = jnp.where(jnp.isnan(step), level, moved)
@@ -158,6 +162,18 @@ class ChannelTables:
         every = self.layout.missing_tokens()
         places = [2 * i + c.persistent for i, c in enumerate(self.channels) if not (c.persistent and c.level.levels)]
         return self.layout.token_mask({place: every[place] for place in places if place in every}, 1)
+
+    def _on_lattices(self, row: Row) -> Row:
+        places = [place for place, lattice in enumerate(self.lattices) if lattice and self.channels[place].persistent]
+        if not places:
+            return row
+        points = _stacked([np.array(self.lattices[place]) - self.channels[place].centre for place in places])
+        spacing = np.array([[np.median(np.diff(self.lattices[place])) for place in places]], np.float32)
+        values = row[:, np.array(places)]
+        index = jax.vmap(jnp.searchsorted, (0, 1), 1)((points[:, 1:] + points[:, :-1]) / 2, values)
+        closest = jnp.take_along_axis(points.T, index, 0)
+        # Far from any, the value is in a thin tail or beyond the range, and stays where it is.
+        return row.at[:, np.array(places)].set(jnp.where(jnp.abs(closest - values) <= spacing, closest, values))
 
     def _step(self, before: Row, after: Row) -> Row:
         ratio = jnp.log(
@@ -206,13 +222,13 @@ class ChannelTables:
     @cached_property
     def _quantiles(self) -> tuple[np.ndarray, np.ndarray]:
         marginals = self.layout.marginals
-        longest = max(len(marginal.quantiles) for marginal in marginals.values())
-
-        def stacked(tables: list[Any]) -> np.ndarray:
-            return np.array([np.pad(table, (0, longest - len(table)), "edge") for table in tables], np.float32)
-
         quantiles = [np.array(marginal.quantiles) - self._offsets[place] for place, marginal in marginals.items()]
-        return stacked([marginal.probabilities for marginal in marginals.values()]), stacked(quantiles)
+        return _stacked([marginal.probabilities for marginal in marginals.values()]), _stacked(quantiles)
+
+
+def _stacked(tables: list[Any]) -> np.ndarray:
+    longest = max(map(len, tables))
+    return np.array([np.pad(table, (0, longest - len(table)), "edge") for table in tables], np.float32)
 
 
 def _squash(x: Array) -> Array:

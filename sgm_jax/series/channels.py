@@ -15,6 +15,7 @@ from sgm_jax.data.marginal import MIN_SUPPORT, Extent, fit_extent, fit_marginal,
 
 PERSISTENT_CORRELATION = 0.75
 LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, twins=0), Detail(spikes=3, twins=1)
+_SAME_STEP = 1e-3
 _SAMPLE_ROWS = 50_000
 
 
@@ -37,6 +38,8 @@ class Channel:
     def steps(self, values: np.ndarray, follows: np.ndarray) -> np.ndarray:
         """NaN where a row is not reached by a step."""
         steps = _differences(values, follows, self.relative)
+        for level in self.step.levels:
+            steps[np.abs(steps - level) < self.step_size * _SAME_STEP] = level
         landed = np.isin(values, self.level.levels) & (steps != 0)
         return np.where(landed | (not self.persistent), np.nan, steps)
 
@@ -87,9 +90,15 @@ def _differences(values: np.ndarray, follows: np.ndarray, relative: bool) -> np.
     with np.errstate(all="ignore"):
         differences = np.diff(np.log(values) if relative else values, prepend=np.nan)
     differences[~follows | ~np.isfinite(differences)] = np.nan
-    # Rounded far below their own size, so that steps that are equal but for binary noise are equal numbers.
-    size = _typical(np.abs(differences[~np.isnan(differences)])) or 1
-    return differences.round(4 - int(np.floor(np.log10(size)))) + 0.0
+    # Steps that are equal but for binary noise all take their mean, so that they count as one value.
+    known = ~np.isnan(differences)
+    size = _typical(np.abs(differences[known])) or 1
+    _, group, counts = np.unique(
+        np.round(differences[known] / (size * _SAME_STEP)), return_inverse=True, return_counts=True
+    )
+    means = np.bincount(group, differences[known]) / counts
+    differences[known] = np.where(np.abs(means) < size * _SAME_STEP, 0, means)[group]
+    return differences
 
 
 def _last_steps(steps: np.ndarray) -> np.ndarray:

@@ -59,7 +59,9 @@ class Runner:
     def recursion(self) -> Recursion:
         timeline = self.schema.timeline
         rates = None if timeline.regular else tuple(timeline.phase_rates.tolist())
-        return Recursion(ChannelTables(self.engine.channels), self.engine.architecture, timeline.cycles, rates)
+        lattices = [self.schema.codec.fields[place].lattice() for place in self.schema.changing_fields]
+        tables = ChannelTables(self.engine.channels, (*lattices, *[()] * (not timeline.regular)))
+        return Recursion(tables, self.engine.architecture, timeline.cycles, rates)
 
     @cached_property
     def opener(self) -> RowModel:

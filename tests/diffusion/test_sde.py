@@ -40,7 +40,7 @@ def test_the_exact_score_has_the_closed_form_loss(sde, weighting):
     losses = jax.vmap(lambda x, z: example_loss(sde, lambda x, _: -x / (m**2 + d**2), x, s, z, weighting))(x, z)
     noise_loss = m**2 / (m**2 + d**2)
     expected = {"noise": noise_loss, "likelihood": noise_loss * g**2 / d**2, "velocity": 1}[weighting]
-    assert losses.mean() == pytest.approx(expected, rel=0.03)
+    assert losses.mean() == pytest.approx(float(expected), rel=0.03)
 
 
 def test_each_row_is_scored_with_its_own_context(sde):
