@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from sgm_jax.data.marginal import MIN_SUPPORT
+
 FEW_LEVELS = 20
 """A code with at most this many values, such as a store number, is a category unless it names a person."""
 
@@ -117,7 +119,8 @@ def number_identifier_reason(name: object, present: np.ndarray) -> str | None:
     if len(present) == 0 or not np.isfinite(present).all() or np.any(present != np.round(present)):
         return None
     distinct, counts = np.unique(present, return_counts=True)
-    if named_as_key(name, len(distinct)):
+    # However short the table, values that hardly repeat are not a few levels.
+    if named_as_key(name, len(distinct) + FEW_LEVELS * (counts.max() < MIN_SUPPORT)):
         return "its name marks it as one"
     if len(distinct) <= FEW_LEVELS or distinct[0] < 0:
         return None

@@ -57,9 +57,9 @@ class Timeline:
         return self.span.snap(self.grid.moments(positions))
 
     def draw_starts(self, generator: np.random.Generator, count: int, room: float = 0.0) -> np.ndarray:
-        """Those that leave this many positions before the last start, or else the first."""
+        """Evenly spread over those that leave this many positions before the last start, or else the first."""
         fitting = self.starts.interval(np.array([self.starts.extent.high - room]))[1]
-        return self.starts.quantile(generator.random(count) * fitting)
+        return self.starts.quantile((generator.permutation(count) + generator.random(count)) / count * fitting)
 
     @property
     def cycles(self) -> tuple[bool, bool, bool, bool]:

@@ -183,12 +183,13 @@ def _usefulness(series: SeriesComparison, other: Sequences, numbers: list[int]) 
 
 def _window_scores(series: SeriesComparison, other: Sequences) -> dict[str, float]:
     window, real = series.window, series.real
-    ends, other_ends = real.window_ends(window), some_rows(other.window_ends(window), MAX_WINDOWS)
+    ends, other_ends = real.window_ends(window), other.window_ends(window)
     if len(ends) < 2 * window or len(other_ends) < 5:
         return {}
     filler = np.nan_to_num(pd.DataFrame(real.values).median().to_numpy())
     most = int(MAX_WINDOW_CELLS / (window * len(filler)))
-    theirs = other.windows(other_ends[:most], window, filler)
+    # Thinned in order, so that overlapping windows don't fall on both sides of the texture test's split.
+    theirs = other.windows(other_ends[:: -(-len(other_ends) // min(most, MAX_WINDOWS))], window, filler)
     scores = copying(lambda chosen: real.windows(ends[chosen], window, filler), ends, theirs)
     if not series.panel:
         thinned = ends[:: -(-len(ends) // most)]

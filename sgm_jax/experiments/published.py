@@ -40,6 +40,7 @@ def published_stasy(plain: Experiment) -> Experiment:
             objective=Objective(),
             optimiser=Optimiser("adam", rate=2e-3, warmup=5000, anneal=False, ema=0.9999),
             self_paced=SelfPaced(),
+            safe_passes=None,
         ),
         fine_tune=FineTuning(epochs=5, probes=None, solver_steps=None),
         sampler=Sampler("adaptive_flow", tolerance=1e-5),

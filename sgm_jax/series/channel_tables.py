@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 from jaxtyping import Float
 
@@ -17,6 +18,8 @@ from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import impossibilities, nearest
 from sgm_jax.rows.layout import IMPOSSIBLE, Intervals, Layout, Rows
 from sgm_jax.series.channels import Channel
+
+MAX_CONTRASTS = 32
 
 Row = Float[Array, "*batch channel"]
 
@@ -41,6 +44,7 @@ class ChannelTables:
     channels: tuple[Channel, ...]
     lattices: tuple[tuple[float, ...], ...]
     """Each channel's `Field.lattice`, which its steps would otherwise drift off."""
+    contrasts: tuple[tuple[float, ...], ...] = ()
 
     @cached_property
     def layout(self) -> Layout:
@@ -117,9 +121,10 @@ class ChannelTables:
         size = jnp.stack([jnp.where(memory.missing, jnp.nan, memory.last), memory.step], -1).reshape(len(step), -1)
         tolerance = np.where(field % 2, 0.01 * self._each("step_size")[0, field // 2], 0)
         at_level = jnp.abs(size[:, field] - value[None]) <= tolerance[None]
-        return jnp.concatenate(
-            [self._standard(memory.last), step, jnp.abs(step), memory.missing[:, self._gappy], at_level], 1
-        )
+        weights = np.array(self.contrasts, np.float32)
+        contrasts = _squash(self._scaled(memory.last) @ weights[:-1] + weights[-1:])
+        features = self._standard(memory.last), contrasts, step, jnp.abs(step), memory.missing[:, self._gappy], at_level
+        return jnp.concatenate(features, 1)
 
     def foresight(self, memory: Memory, upcoming: Row, wait: Row) -> Float[Array, "batch feature"]:
         """Of each channel's next known value, which comes `wait` rows after the one being drawn."""
@@ -181,13 +186,26 @@ class ChannelTables:
         )
         return jnp.where(self._each("relative"), jnp.clip(ratio, -20, 20), after - before)
 
-    def _standard(self, row: Row) -> Row:
+    def _scaled(self, row: Any) -> Row:
         """Held within the training range, so that beyond it the networks behave as at its edge."""
         low, high, _ = self.bounds()
-        row = jnp.clip(row, low[None], high[None])
-        linear = _squash(row / (2 * self._each("spread"))) * 2
-        logarithmic = jnp.log(jnp.maximum(1 + row / np.where(self._each("relative"), self._each("centre"), 1), 1e-6))
-        return jnp.where(self._each("relative"), logarithmic * self._each("centre") / self._each("spread"), linear)
+        row, centre = jnp.clip(row, low[None], high[None]), np.where(self._each("relative"), self._each("centre"), 1)
+        logarithmic = centre * jnp.log(jnp.maximum(1 + row / centre, 1e-6))
+        return jnp.where(self._each("relative"), logarithmic, row) / self._each("spread")
+
+    def _standard(self, row: Row) -> Row:
+        return 2 * _squash(self._scaled(row) / 2)
+
+    def fit_contrasts(self, rows: np.ndarray) -> np.ndarray:
+        """The combinations of levels that hardly vary, such as a day's high less its low, stretched to unit size.
+
+        They must be seen to be kept, and are lost in the channels' own wide ranges. The last row is the offset.
+        """
+        scaled = np.nan_to_num(np.asarray(self._scaled(pd.DataFrame(rows).ffill().to_numpy()), float))
+        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T)))
+        narrow = np.flatnonzero((variances > 1e-9) & (variances < 0.1))[:MAX_CONTRASTS]
+        weights = directions[:, narrow] / np.sqrt(variances[narrow] + 1e-6)
+        return np.vstack([weights, -scaled.mean(0) @ weights])
 
     def _each(self, name: str) -> np.ndarray:
         return np.array([[getattr(channel, name) for channel in self.channels]], np.float32)

@@ -46,6 +46,7 @@ class Engine:
     opening_architecture: Architecture
     channels: tuple[Channel, ...]
     """The codec's fields that change over time and, where times are irregular, the gap before each row."""
+    contrasts: tuple[tuple[float, ...], ...]
     architecture: Architecture
 
 
@@ -60,7 +61,7 @@ class Runner:
         timeline = self.schema.timeline
         rates = None if timeline.regular else tuple(timeline.phase_rates.tolist())
         lattices = [self.schema.codec.fields[place].lattice() for place in self.schema.changing_fields]
-        tables = ChannelTables(self.engine.channels, (*lattices, *[()] * (not timeline.regular)))
+        tables = ChannelTables(self.engine.channels, (*lattices, *[()] * (not timeline.regular)), self.engine.contrasts)
         return Recursion(tables, self.engine.architecture, timeline.cycles, rates)
 
     @cached_property

@@ -16,6 +16,7 @@ from sgm_jax.rows.budget import Budget
 from sgm_jax.rows.fitting import Examples, architecture_for, fit_rows
 from sgm_jax.rows.layout import Layout
 from sgm_jax.rows.model import Architecture, Size
+from sgm_jax.series.channel_tables import ChannelTables
 from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
 from sgm_jax.series.fast_engine import Engine, Runner
 from sgm_jax.series.fast_training import Series, train_recursion
@@ -42,7 +43,10 @@ def fit_engine(schema: Schema, order: Order, values: Values) -> Engine:
     examples = len(order.firsts if schema.entity else order.rows)
     width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
     architecture = Architecture(Size(width * 3 // 4, 1), Size(width, 2))
-    return Engine(opening, architecture_for(Layout(opening), examples), tuple(channels), architecture)
+    tables = ChannelTables(tuple(channels), ())
+    rows = tables.centred(channel_parts(schema, order, parts))[:: -(-len(follows) // MAX_OPENING_ROWS)]
+    contrasts = tuple(map(tuple, tables.fit_contrasts(rows).tolist()))
+    return Engine(opening, architecture_for(Layout(opening), examples), tables.channels, contrasts, architecture)
 
 
 def series_arrays(runner: Runner, order: Order, parts: Values) -> Series:

@@ -39,6 +39,8 @@ class STaSyTraining:
     optimiser: Optimiser = Optimiser(rate=4e-3, weight_decay=0.02, clip=10.0)
     self_paced: SelfPaced = SelfPaced(steps=1000)
     minutes: PositiveFloat | None = None
+    safe_passes: PositiveInt | None = 500
+    """A table that the steps would pass over more often would be learned by heart, so it stops on held-out loss."""
 
 
 @dataclass(frozen=True)

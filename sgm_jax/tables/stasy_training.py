@@ -12,12 +12,14 @@ from jax import Array
 from sgm_jax.data.codec import Cells
 from sgm_jax.data.fields import Field, join_cells, split_cells
 from sgm_jax.diffusion import batch_loss, karras_times, log_likelihood
+from sgm_jax.drawing import generator_from
 from sgm_jax.networks import Vocabulary
 from sgm_jax.rows.layout import Layout
 from sgm_jax.tables.stasy import STaSy, scaled_fields
 from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Stage, train
 
 LIKELIHOOD_BATCH = 512
+VALIDATION_ROWS = 4096
 
 
 class _Table(NamedTuple):
@@ -44,7 +46,12 @@ def train_stasy(config: STaSy, fields: tuple[Field, ...], cells: Cells, key: Arr
     update = partial(_step, config, vocabulary, optimiser, True)
     seconds = config.train.minutes and 60 * config.train.minutes
     stage = Stage("score", config.train.steps, update, replace(config, sampler=STaSy.sampler), seconds=seconds)
-    params = train(stage, learner, table, main_key, monitor).average
+    rows, training = len(table.pool), table
+    if config.train.safe_passes and config.train.steps * config.train.batch > config.train.safe_passes * rows:
+        pool = generator_from(key).permutation(table.pool)
+        training = table._replace(pool=pool, pool_size=np.int32(rows - min(rows // 7, 500)))
+        stage = replace(stage, validate=partial(_held_out_loss, config, vocabulary), validate_every=100, patience=5)
+    params = train(stage, learner, training, main_key, monitor).average
     if config.fine_tune.epochs:
         params = _fine_tune(config, vocabulary, params, table, tuning_key, monitor)
     return {"score": params, "centre": table.centre, "spread": table.spread}
@@ -93,6 +100,12 @@ def _step(
         )
 
     return optimiser.step(learner, loss, clock)
+
+
+def _held_out_loss(config: STaSy, vocabulary: Vocabulary, learner: Learner, table: _Table) -> Array:
+    places = table.pool_size + jnp.arange(VALIDATION_ROWS) % (len(table.pool) - table.pool_size)
+    x, score = _vectors(vocabulary, table, table.pool[places]), config.score(learner.average)
+    return batch_loss(jax.random.key(0), config.process(), lambda _: score, x, None, config.train.objective).mean()
 
 
 def _fine_tune(

@@ -118,6 +118,10 @@ def test_ordinary_columns_are_not_taken_for_identifiers(name, cells, kind):
     assert column_of(pd.DataFrame({name: cells}), name).form.kind == kind
 
 
+def test_a_short_tables_id_is_an_identifier():
+    assert column_of(pd.DataFrame({"id": range(12)}), "id").form.kind == "identifier"
+
+
 def test_a_kind_can_be_overridden():
     frame = pd.DataFrame({"id": np.arange(N), "x": CHOICE, "day": DAYS.strftime("%Y%m%d").astype(int)})
     kinds = {"id": "number", "x": "identifier", "day": "datetime"}
