@@ -1,6 +1,7 @@
 """What both commands share: one-line errors, exit statuses and the compilation cache."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -21,6 +22,7 @@ def printable(text: object) -> str:
 
 
 def exit_status(command: Callable[[], None]) -> int:
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # orbax logs a traceback for each error that it also raises
     try:
         command()
     except SgmError as error:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mode
 
 from sgm_jax.data.codec import Codec, Column, Values
 from sgm_jax.data.conditions import fill
@@ -42,6 +41,8 @@ def imputed(
 
 def _best_guess(codec: Codec, draws: Values, fixed: Values) -> Values:
     """A number takes the draws' mean, on its column's grid, and a category their mode."""
+    from scipy.stats import mode  # slow to import
+
     guesses = [
         column.extent.snap(values.mean(0)) if column.extent else mode(values, 0).mode
         for column, values in zip(codec.columns, draws, strict=True)

@@ -7,7 +7,7 @@ to land on a floor, a cap or a reset, or to come back after missing cells. A mis
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import spearmanr
+import pandas as pd
 
 from sgm_jax.data.codec import Cells
 from sgm_jax.data.fields import ABSENT, LARGE_SHARE, Detail, Field, fit_number_field, spikes, with_shares
@@ -125,4 +125,4 @@ def _typical(moves: np.ndarray) -> float:
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0
+    return float(pd.DataFrame({0: first, 1: second}).corr("spearman").fillna(0).iloc[0, 1])

@@ -1,7 +1,9 @@
 """A folder with one JSON document and a tree of orbax arrays. Checkpoints and saved models are both this."""
 
+import errno
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,11 @@ def write_bundle(folder: Path, document: dict[str, Any], arrays: dict[str, Any])
     with staged(folder) as draft:
         draft.mkdir()
         if jax.tree.leaves(arrays):
-            orbax.save(draft / ARRAYS, arrays)
+            try:
+                orbax.save(draft / ARRAYS, arrays)
+            except ValueError as error:  # which is how tensorstore reports a failed write
+                code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
+                raise OSError(code, os.strerror(code), str(folder)) from error
         text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
         (draft / DOCUMENT).write_text(text, encoding="utf-8")
 

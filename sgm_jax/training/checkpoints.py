@@ -14,7 +14,7 @@ def save_checkpoint(folder: Path, step: int, identity: str, record: dict[str, An
     newest = folder / f"{step:09d}"
     write_bundle(newest, {"identity": identity, "record": record}, {"leaves": jax.tree.leaves(state)})
     # This also clears what a kill during an earlier save left behind.
-    for other in set(folder.iterdir()) - {newest}:
+    for other in set(folder.glob("*/")) - {newest}:
         shutil.rmtree(other)
 
 
