@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Bool, Float
+from jaxtyping import Float, Shaped
 
 from sgm_jax.networks.row import TokenPredictor
 from sgm_jax.training import Params
@@ -49,9 +49,9 @@ def sample_tokens(
     key: Array,
     given: Array,
     context: Array,
-    barred: Bool[Array, "batch token"] | None = None,
+    barred: Shaped[Array, "batch token"] | None = None,
 ) -> Array:
-    """Fills in the tokens that aren't given, in a random order that the batch shares."""
+    """Fills in the tokens that aren't given, in a random order that the batch shares. The least barred are drawn."""
     model, vocabulary = network.bind(params), network.vocabulary
     evidence, additions = model.read(given, context)
     widest, sizes, firsts = max(vocabulary.sizes), jnp.array(vocabulary.sizes), jnp.array(vocabulary.firsts)

@@ -62,7 +62,8 @@ class FastTableModel(TableModel):
             return layout.cells(in_batches(sample, key, count, BATCH))
         given = layout.intervals(self.codec.split(fixed, partial=True)).middles() if fixed else layout.blank(count)
         barred = layout.token_mask(barred_sources(self.codec, fixed) if fixed else {}, count)
-        barred |= layout.token_mask(layout.missing_tokens() if complete else {}, 1)
+        # Where only a missing cell would agree with a lookup, filling it still comes first.
+        barred = barred + np.int8(2) * layout.token_mask(layout.missing_tokens() if complete else {}, 1)
         return layout.cells(map_batches(lambda key, inputs: sample(key, *inputs), key, (given, barred), BATCH))
 
     def impute(  # type: ignore[override]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sgm_jax
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = ["tables", "series", "conditioning", "evaluation", "extending"]
 
 
