@@ -31,7 +31,7 @@ BATCH = 512
 @dataclass(frozen=True)
 class FastTable:
     train: Budget = Budget()
-    sampler: Sampler = Sampler("dpm_sde", steps=40)
+    sampler: Sampler = Sampler("angular", steps=24)
 
 
 @dataclass(frozen=True, eq=False)
