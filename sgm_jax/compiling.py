@@ -5,10 +5,17 @@ from typing import Any
 
 import jax
 
+from sgm_jax.devices import everywhere, shared_out
+
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """For outermost calls only. These settings halve the compile time on a CPU, and the code runs as fast."""
+    """For outermost calls only. Every device, on every host, gets the whole result."""
+    # These halve the compile time on a CPU. JAX 0.11 no longer has the second, and the first gains nothing alone.
     quick = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
-    # JAX 0.11 no longer has the second setting, and the first gains nothing alone.
     available = jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu"
-    return jax.jit(function, compiler_options=quick if available else None, **options)
+    return jax.jit(function, out_shardings=everywhere(), compiler_options=quick if available else None, **options)
+
+
+def compiled_over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function whose results all have a batch as their first axis, which the devices then share."""
+    return compiled(lambda *arguments: shared_out(function(*arguments)))

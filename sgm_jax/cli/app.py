@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from sgm_jax.cli.shell import Parser, exit_status
+from sgm_jax.cli.shell import Parser, add_host_options, exit_status, join_hosts
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
 
     def run() -> None:
+        join_hosts(options)
         from sgm_jax.cli import commands
 
         getattr(commands, options.command.replace("-", "_"))(options)
@@ -86,6 +87,8 @@ def _parser() -> Parser:
     sample.add_argument("--length", metavar="L", type=int, help="the steps in each sequence")
     sample.add_argument("--given", metavar="COL=VALUE", action="append", default=[], type=_pair, help="fix a column")
     sample.add_argument("--complete", action="store_true", help="leave no cell missing")
+    for own in (fit, sample):
+        add_host_options(own)
     impute.add_argument("--best", action="store_true", help="the best single guess, in place of a random draw")
     forecast.add_argument("--horizon", metavar="H", type=int, required=True, help="how many steps ahead")
     forecast.add_argument("--paths", metavar="K", type=int, default=100, help="how many sample paths (default: 100)")

@@ -2,7 +2,8 @@
 
 import shutil
 from argparse import Namespace
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from sgm_jax.data.codec_fitting import Hints
 from sgm_jax.data.holdout import choose_holdout
 from sgm_jax.data.names import unused_name
 from sgm_jax.data.writing import check_extension, write
+from sgm_jax.devices import is_first_host
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError
 from sgm_jax.series import SeriesModel
@@ -43,35 +45,34 @@ def fit(options: Namespace) -> None:
         held = choose_holdout(frame, _is_series(options), options.time or [], options.entity, hints, seed)
         frame, holdout = frame[~held], frame[held]
     plan = _plan(frame, options, steps=options.steps, minutes=options.minutes)
-    print_summary(frame, plan)
+    if is_first_host():
+        print_summary(frame, plan)
 
     use_compilation_cache()
     unfinished = options.out.resolve().with_name(f"{options.out.resolve().name}.unfinished")
     if unfinished.exists() and not (unfinished / "checkpoints").is_dir():
         raise InputError(f"{unfinished} is needed for checkpoints; move it, or choose another --out")
     (unfinished / "checkpoints").mkdir(parents=True, exist_ok=True)
-    with showing_progress(Monitor(unfinished, checkpoint_seconds=15)) as monitor:
+    with showing_progress(Monitor(unfinished, checkpoint_seconds=15), is_first_host()) as monitor:
         model = plan.fit(seed, monitor)
     model.save(options.out, overwrite=options.overwrite)
     if holdout is not None:
         _write(holdout, options.holdout_out)
-    shutil.rmtree(unfinished)
-    print(
-        printable(f"Saved the model in {options.out}. Next: sgm-jax sample {options.out} --n 1000 --out synthetic.csv")
-    )
+    if is_first_host():
+        shutil.rmtree(unfinished)
+        following = f"sgm-jax sample {options.out} --n 1000 --out synthetic.csv"
+        print(printable(f"Saved the model in {options.out}. Next: {following}"))
 
 
 def sample(options: Namespace) -> None:
     model = _open(options)
     arguments = {"seed": options.seed, "given": dict(options.given), "complete": options.complete}
     if isinstance(model, SeriesModel):
-        with showing_progress(Monitor()) as monitor:
-            frame = model.sample(options.n, length=options.length, monitor=monitor, **arguments)
-    elif options.length is None:
-        frame = model.sample(options.n, **arguments)
-    else:
+        arguments["length"] = options.length
+    elif options.length is not None:
         raise InputError(f"--length is for series, and {options.model} is a model of a table")
-    _write(frame, options.out)
+    with showing_progress(Monitor(), is_first_host()) as monitor:
+        _write(model.stream(options.n, monitor=monitor, **arguments), options.out)
 
 
 def impute(options: Namespace) -> None:
@@ -169,6 +170,8 @@ def _check_table_output(path: Path, options: Namespace, *protected: Path | None)
     check_extension(path)
 
 
-def _write(frame: pd.DataFrame, path: Path) -> None:
-    write(frame, path)
-    print(printable(f"Wrote {len(frame):,} rows to {path}"))
+def _write(frames: pd.DataFrame | Iterator[pd.DataFrame], path: Path) -> None:
+    if is_first_host():
+        print(printable(f"Wrote {write(frames, path):,} rows to {path}"))
+    else:
+        deque(frames, 0)  # this host's devices still have their share to draw

@@ -1,4 +1,4 @@
-"""What both commands share: one-line errors, exit statuses and the compilation cache."""
+"""What both commands share: one-line errors, exit statuses, other hosts and the compilation cache."""
 
 import argparse
 import logging
@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import platformdirs
 
-from sgm_jax.errors import SgmError
+from sgm_jax.errors import InputError, SgmError
 
 
 class Parser(argparse.ArgumentParser):
@@ -36,6 +36,28 @@ def exit_status(command: Callable[[], None]) -> int:
         print("interrupted; the same command carries on from the last checkpoint", file=sys.stderr)
         return 130
     return 0
+
+
+def add_host_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("several hosts", "Each runs the same command, on files that all of them can see.")
+    group.add_argument("--distributed", action="store_true", help="find the other hosts through SLURM or Open MPI")
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="without those: where the first host listens")
+    group.add_argument("--hosts", metavar="N", type=int, help="how many hosts there are")
+    group.add_argument("--host-index", metavar="I", type=int, help="which one this is, from 0")
+
+
+def join_hosts(options: argparse.Namespace) -> None:
+    settings = [getattr(options, name, None) for name in ("coordinator", "hosts", "host_index")]
+    if not getattr(options, "distributed", False) and settings == [None] * 3:
+        return
+    import jax
+
+    try:
+        # Bound to the address that was named, where JAX's default is every interface.
+        jax.distributed.initialize(*settings, coordinator_bind_address=settings[0])
+    except ValueError as error:
+        advice = "outside SLURM and Open MPI, pass --coordinator, --hosts and --host-index"
+        raise InputError(f"could not join the other hosts ({error}); {advice}") from None
 
 
 def use_compilation_cache() -> None:

@@ -24,6 +24,7 @@ _SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}
 _PROBES = 500
 
 
@@ -38,13 +39,21 @@ def looks_numeric(text: pd.Series) -> pd.Series:
 
 def decimal_marks(text: pd.Series) -> set[Mark]:
     """The decimal marks under which every cell is a number. Both, for 12 or 1.234; neither, for text or codes."""
-    marks: set[Mark] = {".", ","}
-    for cells in (text.head(_PROBES), text):
-        if marks:
-            bare = _bare(cells[~is_blank(cells)])
-            marks = {mark for mark in marks if bare.str.fullmatch(_SPELLINGS[mark]).all()}
+    marks = _marks_of(text.head(_PROBES), {".", ","})
+    return marks and _marks_of(text[~_is_plain(text, marks == {"."})], marks)
+
+
+def _marks_of(text: pd.Series, candidates: set[Mark]) -> set[Mark]:
     # A long run of digits is a code that a float would change, and a plus sign before one is a phone number.
-    return set() if marks and text.str.fullmatch(r"\d{16,}|\+\d{9,}").any() else marks
+    if text.str.fullmatch(r"\d{16,}|\+\d{9,}").any():
+        return set()
+    bare = _bare(text[~is_blank(text)])
+    return {mark for mark in candidates if bare.str.fullmatch(_SPELLINGS[mark]).all()}
+
+
+def _is_plain(text: pd.Series, pointed: bool) -> pd.Series:
+    """Most cells are, and one pass finds them, where every other spelling takes a dozen."""
+    return text.str.fullmatch(r"-?(?:0|[1-9][0-9]{0,14})" + r"(?:\.[0-9]+)?" * pointed)
 
 
 def file_mark(columns: Iterable[set[Mark]], delimiter: str) -> Mark | None:
@@ -54,6 +63,14 @@ def file_mark(columns: Iterable[set[Mark]], delimiter: str) -> Mark | None:
 
 
 def parse_numbers(text: pd.Series, marks: set[Mark], usual: Mark | None, delimiter: str) -> pd.Series:
+    odd = ~_is_plain(text, marks == {"."})
+    plain = text.mask(odd, _made_plain(text[odd], marks, usual, delimiter)) if odd.any() else text
+    numbers = pd.Series(plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), text.index)
+    whole = numbers.notna().any() and not (numbers % 1).any() and not plain.str.contains("[.eEfF]").any()
+    return numbers.astype("Int64" if numbers.hasnans else "int64") if whole else numbers
+
+
+def _made_plain(text: pd.Series, marks: set[Mark], usual: Mark | None, delimiter: str) -> pd.Series:
     bare = _bare(text.mask(is_blank(text)))
     # Only where semicolons hint at decimal commas is a point in doubt.
     if len(marks) == 2 and usual is None and (unclear := bare.str.contains("[.,]" if delimiter == ";" else ",")).any():
@@ -62,10 +79,7 @@ def parse_numbers(text: pd.Series, marks: set[Mark], usual: Mark | None, delimit
             "say which mark is the decimal one with --decimal . or --decimal ,"
         )
     mark = next(iter(marks)) if len(marks) == 1 else usual or "."
-    plain = bare.str.replace(f"[{_GROUPS}{',' if mark == '.' else '.'}]", "", regex=True).str.replace(",", ".")
-    numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    whole = not plain.str.contains("[.eEfF]").any() and plain.notna().any()
-    return pd.Series(numbers, text.index).astype(("Int64" if plain.hasnans else "int64") if whole else float)
+    return bare.str.replace(f"[{_GROUPS}{',' if mark == '.' else '.'}]", "", regex=True).str.replace(",", ".")
 
 
 def parse_others(text: pd.Series, date_format: str | None) -> pd.Series:
@@ -82,9 +96,11 @@ def parse_others(text: pd.Series, date_format: str | None) -> pd.Series:
 
 
 def _bare(text: pd.Series) -> pd.Series:
-    """Without units, and with a plain minus sign for an accountant's brackets or trailing minus."""
-    decorated = text.str.contains(f"{_UNITS}|[()\u2212]|.-$")
+    """Without units, with ordinary digits, and with a minus sign for an accountant's brackets or trailing minus."""
+    decorated = text.str.contains(f"{_UNITS}|[()\u2212\uff10-\uff19]|.-$")
     if not decorated.any():
         return text
+    if text.str.contains("[\uff10-\uff19]").any():
+        text = text.str.translate(_FULL_WIDTH)
     text = text.str.replace(f"[ \u00a0\u202f]*(?:{_UNITS})[ \u00a0\u202f]*", "", regex=True).str.replace("\u2212", "-")
     return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)

@@ -4,13 +4,12 @@ frame  <- forms ->  one float array a column  <- lookups, formulas ->  fields  <
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_integer_dtype, pandas_dtype
 from pydantic import Discriminator
 
 from sgm_jax.data.fields import Cells, Field, split_cells
@@ -77,12 +76,13 @@ class Column:
         if self.marked and column.isna().any():
             column = column.astype(float if column.dtype.kind == "f" and isinstance(self.markers[0], float) else object)
             column = column.where(column.notna(), self.markers[0])
-        dtype = self.form.dtype
-        # There may be more surrogates than a narrow integer type can hold.
-        numbered = self.form.kind == "identifier" and is_integer_dtype(dtype) and column.notna().any()
-        if numbered and pd.to_numeric(column).max() >= 2 ** (8 * pandas_dtype(dtype).itemsize - 1):
-            dtype = "Int64" if dtype[0].isupper() else "int64"
-        return cast(column, dtype)
+        return cast(column, self.form.dtype)
+
+    def numbering(self, done: int, most: int) -> "Column":
+        """For an output of at most this many rows, with surrogates that go on from those of the rows `done`."""
+        if self.form.kind != "identifier":
+            return self
+        return replace(self, form=replace(self.form.holding(self.form.start + most), start=self.form.start + done))
 
 
 @dataclass(frozen=True)
@@ -224,13 +224,13 @@ class Codec:
                 count += (expected != array) & ~np.isnan(array)
         return count
 
-    def frame(self, values: Sequence[np.ndarray], generator: np.random.Generator) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                column.name: column.written(column.form.restore(array, generator))
-                for column, array in zip(self.columns, values, strict=True)
-            }
-        )
+    def frame(
+        self, values: Sequence[np.ndarray], generator: np.random.Generator, done: int = 0, total: int = 0
+    ) -> pd.DataFrame:
+        """`done` and `total` count the rows of a longer output that this is a part of."""
+        columns = (column.numbering(done, total or len(values[0])) for column in self.columns)
+        pairs = zip(columns, values, strict=True)
+        return pd.DataFrame({own.name: own.written(own.form.restore(array, generator)) for own, array in pairs})
 
 
 def date_parts(seconds: np.ndarray) -> Values:

@@ -16,17 +16,15 @@ Given: TypeAlias = Mapping[Any, Any] | pd.DataFrame
 
 
 def given_frame(given: Given, count: int | None) -> pd.DataFrame:
-    """One row for each sample. Fewer rows than that are used in turn."""
+    """At most one row for each of `count` samples. Fewer rows than that are for use in turn."""
     try:
         scalars = not isinstance(given, pd.DataFrame) and all(np.ndim(value) == 0 for value in given.values())
         frame = pd.DataFrame([given] if scalars else given)
     except (ValueError, AttributeError) as error:
         raise InputError(f"given must be a DataFrame, or map columns to values: {error}") from None
-    if count is None:
-        return frame.reset_index(drop=True)
-    if len(frame) == 0 or len(frame) > max(count, 1):
+    if count is not None and not 0 < len(frame) <= max(count, 1):
         raise InputError(f"given has {len(frame)} rows, for {count} samples")
-    return frame.iloc[np.arange(count) % len(frame)].reset_index(drop=True)
+    return frame.reset_index(drop=True)
 
 
 def given_values(codec: Codec, given: pd.DataFrame) -> Values:

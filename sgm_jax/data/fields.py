@@ -58,6 +58,17 @@ class Field:
         values = np.union1d(quantiles[1:][flat], self.levels)
         return tuple(values.tolist()) if elsewhere < 0.2 and len(values) > 1 else ()
 
+    def moments(self) -> tuple[float, float]:
+        """The mean and deviation of its numbers and levels, or NaN and 0 if it has none."""
+        values, weights = np.array(self.levels), np.array(self.shares[self._first_level :][: len(self.levels)])
+        if self.marginal:
+            values = np.append(values, self.marginal.quantile(np.arange(0.0005, 1, 0.001)))
+            weights = np.append(weights, np.full(1000, self.shares[0] / 1000))
+        if len(values) == 0 or np.ptp(values) == 0:
+            return float(values[0]) if len(values) else np.nan, 0.0
+        mean = np.average(values, weights=weights)
+        return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+
     def token_values(self, twin: float = np.nan) -> np.ndarray:
         return np.array([*[0.0] * self._first_level, *self.levels, *[twin] * len(self.twins), *[np.nan] * self.missing])
 
@@ -160,7 +171,7 @@ def fit_number_field(
     is_level = counted.common if discrete else spikes(counted, detail.spikes)
     field = replace(field, levels=tuple(counted.values[is_level].tolist()))
 
-    if not discrete:
+    if not discrete or holders(_far_from(field.levels, values), owners) >= MIN_SUPPORT:
         large = counted.values[is_level & (share >= LARGE_SHARE)]
         twins = _twins(np.where(np.isin(values, large), np.nan, values), others, detail.twins)
         explained = np.isin(values, field.levels)
@@ -173,6 +184,12 @@ def fit_number_field(
     scores = ndtri(share.cumsum() - share / 2)[is_level].round(3).tolist()
     ranks = [0.0] * bool(field.marginal) + scores + [0.0] * (len(field.twins) + field.missing)
     return with_shares(replace(field, ranks=tuple(ranks)), values, others)
+
+
+def _far_from(levels: tuple[float, ...], values: np.ndarray) -> np.ndarray:
+    """NaN but for the values that the nearest level would misstate badly, such as a sensor's rare jumps."""
+    span = levels[-1] - levels[0]
+    return np.where((values < levels[0] - span) | (values > levels[-1] + span), values, np.nan)
 
 
 def with_shares(field: Field, values: np.ndarray, others: Mapping[int, np.ndarray]) -> Field:

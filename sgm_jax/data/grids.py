@@ -17,16 +17,13 @@ from sgm_jax.errors import InputError
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_CELL_CHARACTERS = 100_000
 MAX_COLUMNS = 2000
-_SNIFFED_LINES = 60
+_SNIFFED_LINES, _CELLS_AT_ONCE = 60, 2**21
 
 
 def text_grid(path: Path) -> tuple[pd.DataFrame, str]:
     """Every cell as text, and the delimiter."""
-    raw = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded).removeprefix("\ufeff")):
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-    lines = text[: 20 * MAX_CELL_CHARACTERS].splitlines(keepends=True)[:_SNIFFED_LINES]
+    utf8 = _as_utf8(path)
+    lines = utf8[: 20 * MAX_CELL_CHARACTERS].decode(errors="ignore").splitlines(keepends=True)[:_SNIFFED_LINES]
     if not "".join(lines).strip():
         raise InputError(f"{path} is empty")
     try:
@@ -36,15 +33,18 @@ def text_grid(path: Path) -> tuple[pd.DataFrame, str]:
         delimiter = (dialect and dialect.delimiter) or ","
         width = max(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
         require_width(width)
-        grid = pd.read_csv(
-            io.BytesIO(text.encode()),
+        chunks = pd.read_csv(
+            io.BytesIO(utf8),
             sep=delimiter,
             names=range(width),
             index_col=False,
             dtype="str",
             na_filter=False,
             skipinitialspace=True,
+            # Each cell is a Python object until its chunk is done.
+            chunksize=_CELLS_AT_ONCE // max(1, width),
         )
+        grid = pd.concat(chunks)
     except (csv.Error, clevercsv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a table: {' '.join(str(error).split())}") from None
     return grid, delimiter
@@ -65,6 +65,14 @@ def excel_grid(path: Path) -> pd.DataFrame:
 def require_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+
+
+def _as_utf8(path: Path) -> bytes:
+    raw = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
+    if decoded is None or "\0" in (text := str(decoded).removeprefix("\ufeff")):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    return text.encode()
 
 
 def _unpacked(path: Path) -> bytes:

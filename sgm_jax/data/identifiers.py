@@ -4,13 +4,13 @@ Only whether a cell is filled is modelled. A surrogate lies outside everything t
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from uuid import UUID
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_integer_dtype, is_numeric_dtype, pandas_dtype
 
 from sgm_jax.data.marginal import MIN_SUPPORT
 
@@ -64,6 +64,12 @@ class Surrogate:
 
     def values(self, column: pd.Series) -> np.ndarray:
         return np.where(column.isna(), np.nan, 0.0)
+
+    def holding(self, highest: int) -> "Surrogate":
+        """There may be more surrogates than a narrow integer type can hold."""
+        if not is_integer_dtype(self.dtype) or highest < 2 ** (8 * pandas_dtype(self.dtype).itemsize - 1):
+            return self
+        return replace(self, dtype="Int64" if self.dtype[0].isupper() else "int64")
 
     def restore(self, values: np.ndarray, generator: np.random.Generator) -> pd.Series:
         fresh = generator.random(len(values)) * self.rows_per_value < 1

@@ -1,6 +1,7 @@
 """Reading a table from a file as people really save it."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from sgm_jax.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TOP_ROWS = 200
+_THREADS = 2
+"""Arrow works on columns side by side. Each thread holds a column's copies, so more would cost memory."""
 
 
 def read(
@@ -38,27 +41,39 @@ def read(
             return pd.read_parquet(file)
         except ValueError as error:
             raise InputError(f"{file} is not a Parquet file that can be read: {error}") from None
-    typed, delimiter = (excel_grid(file), ",") if file.suffix.lower() in WORKBOOKS else text_grid(file)
-    text = pd.DataFrame({place: _tidy(cells) for place, cells in typed.items()})
-    table, skipped = _table_in(text, file)
+    cells, delimiter, skipped = _columns_of(file)
     # A marker that is a number reads as one anyway.
-    words = {name: [word for word in map(str, markers_for(missing, name)) if not _is_number(word)] for name in table}
-    unmarked = {name: cells.mask(cells.isin(words[name]), "") for name, cells in table.items()}
-    marks = {name: decimal_marks(cells) for name, cells in unmarked.items()}
-    usual = decimal or file_mark(marks.values(), delimiter)
+    words = {name: [word for word in map(str, markers_for(missing, name)) if not _is_number(word)] for name in cells}
 
-    columns = {}
-    for name, cells in unmarked.items():
-        if marks[name] and not (is_blank(cells).all() and (cells != "").any()):
-            column = parse_numbers(cells, marks[name], usual, delimiter)
+    def unmarked(name: str) -> pd.Series:
+        return cells[name].mask(cells[name].isin(words[name]), "") if words[name] else cells[name]
+
+    def parsed(name: str) -> pd.Series:
+        text = unmarked(name)
+        if marks[name] and not (is_blank(text.head(1)).all() and is_blank(text).all() and (text != "").any()):
+            column = parse_numbers(text, marks[name], usual, delimiter)
         else:
-            column = parse_others(_unguarded(cells), date_format)
-        if (marked := table[name].isin(words[name])).any():
-            column = (column if column.dtype == "str" else column.astype(object)).mask(marked, table[name])
-        columns[name] = column
-    frame = pd.DataFrame(columns).reset_index(drop=True)
+            column = parse_others(_unguarded(text), date_format)
+        text = cells.pop(name)  # which frees it
+        if words[name] and (marked := text.isin(words[name])).any():
+            column = (column if column.dtype == "str" else column.astype(object)).mask(marked, text)
+        return column
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        marks = dict(zip(words, pool.map(lambda name: decimal_marks(unmarked(name)), words), strict=True))
+        usual = decimal or file_mark(marks.values(), delimiter)
+        frame = pd.DataFrame(dict(zip(words, pool.map(parsed, words), strict=True)), copy=False)
     frame.attrs["skipped"] = skipped
     return frame
+
+
+def _columns_of(file: Path) -> tuple[dict[str, pd.Series], str, list[str]]:
+    """The table's columns as text, its delimiter, and what was skipped."""
+    grid, delimiter = (excel_grid(file), ",") if file.suffix.lower() in WORKBOOKS else text_grid(file)
+    for place in grid:
+        grid[place] = _tidy(grid[place])
+    table, skipped = _table_in(grid, file)
+    return dict(table.reset_index(drop=True).items()), delimiter, skipped
 
 
 def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -73,7 +88,9 @@ def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
     first = int(np.argmax(counts[rows] > usual / 2 if usual > 2 else counts[rows] >= usual))
     last = len(rows) - _notes_below(grid.iloc[rows[first:][-_TOP_ROWS:]])
     columns = filled[rows[first:last]].any(0)
-    table = grid.iloc[rows[first:last], columns]
+    kept = rows[first:last]
+    # A slice copies nothing.
+    table = grid.loc[:, columns].iloc[kept if np.any(np.diff(kept) > 1) else slice(kept[0], kept[-1] + 1)]
     counted = {
         "row(s) above the header": first,
         "row(s) of notes or totals below the table": len(rows) - last,
@@ -82,9 +99,11 @@ def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
     }
     names = [""] * table.shape[1]
     if _has_header(table.head(_TOP_ROWS)):
-        repeats = (table.iloc[1:] == table.iloc[0]).all(axis=1) & (table.shape[1] > 1)
-        counted["repeat(s) of the header"] = int(repeats.sum())
-        names, table = _unguarded(table.iloc[0].astype("str")).tolist(), table.iloc[1:][~repeats]
+        header, table = table.iloc[0].astype("str"), table.iloc[1:]
+        alike = table[table.iloc[:, 0] == header.iloc[0]]
+        repeats = alike.index[(alike == header).all(axis=1) & (table.shape[1] > 1)]
+        counted["repeat(s) of the header"] = len(repeats)
+        names, table = _unguarded(header).tolist(), table.drop(repeats) if len(repeats) else table
         counted["row of units"] = int(_is_units(table.head(_TOP_ROWS)))
         table = table.iloc[counted["row of units"] :]
     table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
@@ -139,7 +158,8 @@ def _notes_below(bottom: pd.DataFrame) -> int:
 
 def _tidy(cells: pd.Series) -> pd.Series:
     """Text that looks the same is made the same."""
-    return cells.astype("str").fillna("").str.normalize("NFC").str.replace("\u00a0", " ").str.strip()
+    text = cells.astype("str").fillna("")
+    return (text if text.str.isascii().all() else text.str.normalize("NFC").str.replace("\u00a0", " ")).str.strip()
 
 
 def _is_units(top: pd.DataFrame) -> bool:

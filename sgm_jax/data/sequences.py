@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,9 @@ class Order:
     def lengths(self) -> np.ndarray:
         return np.bincount(self.entities)
 
+    def among(self, kept: np.ndarray) -> "Order":
+        return Order(self.rows[kept], np.unique(self.entities[kept], return_inverse=True)[1], self.positions[kept])
+
     def follows(self, timeline: Timeline) -> np.ndarray:
         """Whether each row comes straight after another of its entity, with no long gap."""
         return np.append(False, (np.diff(self.entities) == 0) & (np.diff(self.positions) <= timeline.longest_gap))
@@ -50,6 +53,15 @@ class Order:
         """The positions since the row before. A first row, or a repeated time, counts as the usual gap."""
         gaps = np.diff(self.positions, prepend=np.nan).round(6)
         return np.where(self.follows(timeline) & (gaps > 0), gaps, timeline.usual_gap)
+
+
+class Place(NamedTuple):
+    """Where a frame stands in a longer output. The totals are upper bounds, or 0 if the frame is all there is."""
+
+    sequences_done: int = 0
+    rows_done: int = 0
+    sequences: int = 0
+    rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -85,19 +97,28 @@ class Schema:
         return known_values(self.codec, arranged)
 
     def frame(
-        self, values: Values, positions: np.ndarray, entities: np.ndarray, generator: np.random.Generator
+        self,
+        values: Values,
+        positions: np.ndarray,
+        entities: np.ndarray,
+        generator: np.random.Generator,
+        place: Place = Place(),
     ) -> pd.DataFrame:
         """The input's columns, the entity's first."""
         columns = self.timeline.clock.written(self.timeline.moments(positions))
+        sequences, rows = place.sequences or entities.max() + 1, place.rows or len(entities)
         for index, column in enumerate(self.codec.columns[1:], 1):
+            static = index in self.static
+            column = column.numbering(*((place.sequences_done, sequences) if static else (place.rows_done, rows)))
             if isinstance(column.form, Surrogate):
-                serials = entities if index in self.static else np.arange(len(entities))
+                serials = entities if static else np.arange(len(entities))
                 cells = column.form.written(serials, generator).mask(np.isnan(values[index]))
             else:
                 cells = column.form.restore(values[index], generator)
             columns[column.name] = column.written(cells)
-        if self.entity and isinstance(self.entity.form, Surrogate):
-            ids = {self.entity.name: self.entity.written(self.entity.form.written(entities, generator))}
+        entity = self.entity and self.entity.numbering(place.sequences_done, sequences)
+        if entity and isinstance(entity.form, Surrogate):
+            ids = {entity.name: entity.written(entity.form.written(entities, generator))}
             return pd.DataFrame(ids | {name: columns[name] for name in self.names if name not in ids})
         return pd.DataFrame({name: columns[name] for name in self.names})
 

@@ -76,6 +76,15 @@ class Timeline:
             bool(self.clock.columns),
         )
 
+    @property
+    def periods(self) -> tuple[int, ...]:
+        """The positions in the two shortest of its cycles, where those are whole numbers."""
+        steps = np.array([DAY, WEEK, YEAR]) / (self.grid.step * self._seconds or np.nan)
+        if self.grid.slots:
+            steps[:2] = len(np.unique(np.array(self.grid.slots) % round(steps[0]))), len(self.grid.slots)
+        usable = np.array(self.cycles[:3]) & (np.abs(steps - steps.round()) < 1e-6) & (steps > 1) & self.regular
+        return tuple(round(count) for count in steps[usable][:2])
+
     def phases(self, positions: np.ndarray) -> np.ndarray:
         """How far each is through its day, its week, its year and the data's span, on a new last axis."""
         moments = self.moments(positions.ravel())

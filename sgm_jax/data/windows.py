@@ -7,6 +7,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from sgm_jax.data.sequences import Order, counting_up, runs
+from sgm_jax.devices import shared_out
 
 
 def cut(rows: Float[Array, "row channel"], starts: Int[Array, " count"], window: int) -> Array:
@@ -14,7 +15,7 @@ def cut(rows: Float[Array, "row channel"], starts: Int[Array, " count"], window:
 
 
 def draw_windows(key: Array, rows: Array, starts: Array, count: int, window: int) -> Array:
-    return cut(rows, jnp.asarray(starts)[jax.random.randint(key, (count,), 0, len(starts))], window)
+    return cut(rows, shared_out(jax.random.choice(key, jnp.asarray(starts), (count,))), window)
 
 
 def all_windows(rows: np.ndarray, window: int) -> np.ndarray:
@@ -35,6 +36,16 @@ def held_out_rows(order: Order, window: int, share: float) -> np.ndarray:
     for centre in ((np.arange(blocks) + 0.5) * length / max(blocks, 1)).astype(int):
         held[centre - half : centre + half] = True
     return held
+
+
+def rows_to_train_on(order: Order, panel: bool, most: int) -> np.ndarray:
+    """About `most` rows or fewer: whole entities where there are enough, and otherwise evenly spread blocks of time."""
+    length, entities = len(order.rows), len(order.lengths)
+    if panel and entities * most / length >= 100:
+        return np.flatnonzero(
+            (np.random.default_rng(0).permutation(entities) < entities * most / length)[order.entities]
+        )
+    return np.flatnonzero(np.arange(length) * 100 / length % 1 < most / length)
 
 
 def window_starts(follows: np.ndarray, held: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:

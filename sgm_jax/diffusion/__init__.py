@@ -1,8 +1,8 @@
 """Score-based diffusion as pure JAX functions. Samplers take a score function, never a model."""
 
-from sgm_jax.diffusion.flow import log_likelihood, probability_flow
+from sgm_jax.diffusion.flow import log_likelihood, log_ratio_to_normal, probability_flow
 from sgm_jax.diffusion.losses import Objective, batch_loss, example_loss
-from sgm_jax.diffusion.multistep import angular_solver, dpm_solver
+from sgm_jax.diffusion.multistep import angular_path, angular_solver, dpm_solver
 from sgm_jax.diffusion.parameterisation import denoise, score_from_velocity
 from sgm_jax.diffusion.predictor_corrector import (
     ancestral,
@@ -24,6 +24,7 @@ __all__ = [
     "ScoreFn",
     "SubVP",
     "ancestral",
+    "angular_path",
     "angular_solver",
     "angular_times",
     "batch_loss",
@@ -34,6 +35,7 @@ __all__ = [
     "karras_times",
     "langevin",
     "log_likelihood",
+    "log_ratio_to_normal",
     "named_sde",
     "predictor_corrector",
     "probability_flow",

@@ -44,17 +44,24 @@ def angular_solver(
 
     Standard normal data stands still in these coordinates, so a few steps keep the spread of standardised data.
     """
+    return jnp.hypot(sde.scale(times[-1]), sde.noise(times[-1])) * angular_path(sde, score, x, times)[-1]
+
+
+def angular_path(
+    sde: SDE, score: ScoreFn, x: Float[Array, "batch dim"], times: Float[Array, " points"]
+) -> Float[Array, "steps batch dim"]:
+    """u after each of `angular_solver`'s steps."""
     m, d = sde.scale(times), sde.noise(times)
     radius, turns = jnp.hypot(m, d), jnp.diff(jnp.arctan2(d, m))
     leads = _extrapolation(turns)
 
-    def step(carry: tuple[Array, Array], i: Array) -> tuple[tuple[Array, Array], None]:
+    def step(carry: tuple[Array, Array], i: Array) -> tuple[tuple[Array, Array], Array]:
         u, previous = carry
         velocity = -d[i] / m[i] * (u + radius[i] * score(radius[i] * u, times[i]))
-        return (u + turns[i] * (velocity + leads[i] * (velocity - previous)), velocity), None
+        u += turns[i] * (velocity + leads[i] * (velocity - previous))
+        return (u, velocity), u
 
-    (u, _), _ = jax.lax.scan(step, (x / radius[0], jnp.zeros_like(x)), jnp.arange(len(turns)))
-    return radius[-1] * u
+    return jax.lax.scan(step, (x / radius[0], jnp.zeros_like(x)), jnp.arange(len(turns)))[1]
 
 
 def _extrapolation(sizes: Array) -> Array:

@@ -15,20 +15,26 @@ _AT_ONCE = 5000
 
 def score_windows(real: np.ndarray, synthetic: np.ndarray, seeds: int = 5) -> dict[str, float]:
     """Both are shaped (count, time, channel), and `real` is in time order."""
-    low, span = real.min((0, 1)), np.ptp(real, axis=(0, 1)) + 1e-7
-    real, synthetic = (((windows - low) / span).astype(np.float32) for windows in (real, synthetic))
-    keys = jax.random.split(jax.random.key(0), seeds)
-
-    def over_seeds(score: Callable[..., jax.Array], keys: jax.Array) -> dict[str, float]:
-        values = np.asarray(jax.jit(jax.vmap(score, (0, None, None)))(keys, real, synthetic))
-        return {score.__name__: float(values.mean()), f"{score.__name__}_std": float(values.std())}
-
+    real, synthetic = _scaled(real, synthetic)
     return {
-        **over_seeds(discriminative, keys),
-        **over_seeds(predictive, keys[:3]),
+        **timegan_scores(real, synthetic, seeds, min(3, seeds)),
         "texture": texture(real, synthetic),
         **copying(real.__getitem__, np.arange(len(real)), synthetic),
     }
+
+
+def timegan_scores(real: np.ndarray, synthetic: np.ndarray, seeds: int, predictive_seeds: int) -> dict[str, float]:
+    """The discriminative and predictive scores' means and deviations over their seeds."""
+    keys, scores = jax.random.split(jax.random.key(0), seeds), {}
+    for score, own in [(discriminative, keys)] + [(predictive, keys[:predictive_seeds])] * bool(predictive_seeds):
+        values = np.asarray(jax.jit(jax.vmap(score, (0, None, None)))(own, *_scaled(real, synthetic)))
+        scores |= {score.__name__: float(values.mean()), f"{score.__name__}_std": float(values.std())}
+    return scores
+
+
+def _scaled(real: np.ndarray, synthetic: np.ndarray) -> list[np.ndarray]:
+    low, span = real.min((0, 1)), np.ptp(real, axis=(0, 1)) + 1e-7
+    return [((windows - low) / span).astype(np.float32) for windows in (real, synthetic)]
 
 
 def texture(real: np.ndarray, synthetic: np.ndarray) -> float:

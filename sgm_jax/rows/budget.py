@@ -7,13 +7,15 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
+from sgm_jax.devices import scaled_for_device
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError
 from sgm_jax.rows.model import Part, RowModel
-from sgm_jax.training.loop import Stage, Update
-from sgm_jax.training.optimiser import Learner
 
 FEWEST_STEPS, MOST_PASSES = 1000, 250
+FINISHING_SECONDS = 10
+MOST_TRAINING_ROWS = 1_000_000
+"""More would teach networks of this size nothing further. Columns' ranges and distributions come from every row."""
 OPTIMISER_ROWS = 500
 """An optimiser step costs about as much as this many more rows in the batch."""
 
@@ -27,20 +29,20 @@ class Budget:
     minutes: PositiveFloat | None = None
     """For all the networks together."""
 
-    def steps_for(self, steps_per_pass: float, cost: float, work: float) -> int:
+    def steps_for(self, steps_per_pass: float, cost: float, work: float, passes: int = MOST_PASSES) -> int:
         """Enough for many passes over the data, within `work` multiplications unless a time limit takes its place."""
-        affordable = math.inf if self.minutes else work / (cost or 1)
-        return self.steps or int(max(FEWEST_STEPS, min(MOST_PASSES * steps_per_pass, affordable)))
+        affordable = math.inf if self.minutes else scaled_for_device(work) / (cost or 1)
+        return self.steps or int(max(FEWEST_STEPS, min(passes * steps_per_pass, affordable)))
 
-    def seconds(self, share: float) -> float | None:
-        return self.minutes and 60 * self.minutes * share
+    @property
+    def brief(self) -> bool:
+        """Too short to spend any of on what sampling doesn't need."""
+        return (self.minutes or math.inf) < 1 or (self.steps or math.inf) < FEWEST_STEPS
 
-
-def early_stopping(
-    name: str, steps: int, update: Update[Learner], settings: Any, validate: Any, seconds: float | None
-) -> Stage[Learner]:
-    every = min(500, -(-steps // 20))
-    return Stage(name, steps, update, settings, validate, every, patience=4, steps_per_call=25, seconds=seconds)
+    @property
+    def seconds(self) -> float | None:
+        """For the networks. The rest is for distilling and calibrating."""
+        return self.minutes and 60 * self.minutes - min(FINISHING_SECONDS, 10 * self.minutes)
 
 
 def step_cost(model: RowModel, part: Part, batch: int) -> float:
@@ -50,7 +52,7 @@ def step_cost(model: RowModel, part: Part, batch: int) -> float:
         len(model.layout.vocabulary.shares),
         len(model.layout.marginals),
     )
-    edges = 2.5 * tokens + 2 * numbers if part == "tokens" else tokens + 16 * numbers + 100
+    edges = 3 * tokens + 3 * numbers if part == "tokens" else tokens + 16 * numbers + 100
     return 3 * size.width * (3 * size.blocks * size.width + edges) * (batch + OPTIMISER_ROWS)
 
 

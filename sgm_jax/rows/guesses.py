@@ -9,40 +9,32 @@ from sgm_jax.data.codec import Codec, Column, Values
 from sgm_jax.data.conditions import fill
 from sgm_jax.drawing import require_count
 
-GUESS_DRAWS = 16
+GUESS_DRAWS = 32
 
 
 def draws_needed(draws: int | None, best: bool) -> int:
     return (GUESS_DRAWS if best else 1) if draws is None else require_count("draws", draws, 1)
 
 
-def imputed(
+def filled_frames(
     codec: Codec,
     columns: Sequence[Column],
     frame: pd.DataFrame,
     rows: np.ndarray,
-    known: Values,
     drawn: Values,
-    draws: int | None,
-    best: bool,
+    count: int,
     generator: np.random.Generator,
-) -> pd.DataFrame | list[pd.DataFrame]:
-    """`known` is of the frame's numbered `rows`, and `drawn` has one draw of them after another."""
-    stacked = [values.reshape(draws_needed(draws, best), len(rows)) for values in drawn]
-
-    def filled(values: Values) -> pd.DataFrame:
-        return fill(frame, columns, codec.frame(values, generator).set_axis(rows))
-
-    if best:
-        return filled(_best_guess(codec, stacked, known))
-    frames = [filled(list(values)) for values in zip(*stacked, strict=True)]
-    return frames[0] if draws is None else frames
+) -> list[pd.DataFrame]:
+    """`drawn` has `count` draws of the frame's numbered `rows`, one after another."""
+    draws = zip(*(values.reshape(count, len(rows)) for values in drawn), strict=True)
+    return [fill(frame, columns, codec.frame(list(values), generator).set_axis(rows)) for values in draws]
 
 
-def _best_guess(codec: Codec, draws: Values, fixed: Values) -> Values:
+def summarise_draws(codec: Codec, drawn: Values, fixed: Values) -> Values:
     """A number takes the draws' mean, on its column's grid, and a category their mode."""
     from scipy.stats import mode  # slow to import
 
+    draws = [values.reshape(-1, len(fixed[0])) for values in drawn]
     guesses = [
         column.extent.snap(values.mean(0)) if column.extent else mode(values, 0).mode
         for column, values in zip(codec.columns, draws, strict=True)

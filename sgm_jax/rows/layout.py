@@ -68,10 +68,10 @@ class Layout:
         shares, ranks = (tuple(x for field in fields for x in getattr(field, name)) for name in ("shares", "ranks"))
         return Vocabulary(tuple(field.tokens for field in fields), shares, ranks)
 
-    def number_tokens(self, tokens: Array) -> Array:
+    def number_tokens(self, tokens: Any, xp: Any = jnp) -> Any:
         """Each number's own token, which is 0 where the cell holds a number."""
         places = [self.choices.index(index) + 1 if index in self.choices else 0 for index in self.marginals]
-        return jnp.pad(tokens, ((0, 0), (1, 0)))[:, np.array(places, int)]
+        return xp.pad(tokens, ((0, 0), (1, 0)))[:, np.array(places, int)]
 
     def magnitudes(self, scores: Array) -> Array:
         """Roughly the logs of the values that these normal scores stand for, standardised.

@@ -6,7 +6,7 @@ told some of the row's numbers, so that any cells may be fixed with no guidance 
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,25 +15,30 @@ from jax import Array
 from jaxtyping import Float
 from scipy.special import entr
 
+from sgm_jax.compiling import compiled
+from sgm_jax.devices import agreed, replicated
 from sgm_jax.diffusion import (
     VE,
     Objective,
     Sampler,
     ScoreFn,
+    angular_path,
+    angular_times,
     batch_loss,
-    karras_times,
-    log_likelihood,
+    denoise,
+    log_ratio_to_normal,
     score_from_velocity,
 )
 from sgm_jax.networks.row import RowDenoiser, TokenPredictor
 from sgm_jax.rows.layout import Layout, Rows
+from sgm_jax.rows.leaps import FINE_STEPS, MOST_NUMBERS, fit_leaps, take_leaps
 from sgm_jax.rows.tokens import hide_tokens, sample_tokens, surprises, tokens_log_prob
 from sgm_jax.training import Params
 
 Part = Literal["tokens", "numbers"]
 SDE = VE(sigma_min=0.004, sigma_max=80.0)
 OBJECTIVE = Objective("velocity", log_sigma=(-1.2, 1.8))
-LIKELIHOOD_STEPS = 32
+DISTILLED_ROWS = 6144
 MOST_EXACT_DIRECTIONS = 16
 
 
@@ -51,6 +56,15 @@ class Architecture:
     """The share of training rows in which some numbers are told. With 0, none can be given later."""
     token_dropout: float = 0.0
     """How often the denoiser trains without a token, per nat that it tells. Together they can single a row out."""
+    centred: bool = False
+    """The context ends with a forecast of each number, and the denoiser learns only the departures from it."""
+
+
+class _Condition(NamedTuple):
+    active: Any
+    """The numbers that are being drawn."""
+    evidence: Any
+    centre: Any
 
 
 @dataclass(frozen=True)
@@ -97,12 +111,13 @@ class RowModel:
             context = self._told(
                 context, jnp.where(told & (self.layout.number_tokens(seen) == 0), rows.numbers, jnp.nan)
             )
-            return surprises(self.predictor, params, rows.tokens, seen, context).sum(1) / jnp.sum(seen < 0, 1)
+            logits = self.predictor.apply(params, seen, context)
+            return surprises(self.layout.vocabulary, logits, rows.tokens, seen).sum(1) / jnp.sum(seen < 0, 1)
         told = _random_subsets(reveal_key, rows.numbers.shape, self.architecture.revealing, 1.0) & training
         dropped = _random_subsets(hide_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
         context = self._told(context, jnp.where(told, rows.numbers, jnp.nan))
-        active = ~jnp.isnan(rows.numbers) & ~told
-        condition = active, self.denoiser.apply(params, jnp.where(dropped, -1, rows.tokens), context, method="read")
+        active = self.holds_number(rows) & ~told
+        condition = self._condition(params, jnp.where(dropped, -1, rows.tokens), context, active)
         losses = batch_loss(key, SDE, partial(self._score, params), jnp.nan_to_num(rows.numbers), condition, OBJECTIVE)
         return jnp.mean(active * losses, 1)
 
@@ -120,13 +135,42 @@ class RowModel:
         tokens, numbers = jax.tree.map(jnp.asarray, given or self.layout.blank(len(context)))
         context = self._told(context, numbers)
         if "tokens" in self.parts:
-            tokens = sample_tokens(self.predictor, weights["tokens"], token_key, tokens, context, barred)
+            tokens = sample_tokens(self.predictor, weights["tokens"], token_key, given and tokens, context, barred)
         if "numbers" in self.parts:
             active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
-            evidence = self.denoiser.apply(weights["numbers"], tokens, context, method="read")
-            drawn = sampler(number_key, SDE, self._score(weights["numbers"], (active, evidence)), numbers.shape)
+            params = weights["numbers"]
+            condition = self._condition(params, tokens, context, active)
+            if "leaps" in weights:
+                noise = jax.random.normal(number_key, numbers.shape)
+                drawn = take_leaps(
+                    SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active, condition.centre
+                )
+            else:
+                drawn = sampler(number_key, SDE, self._score(params, condition), numbers.shape)
             numbers = jnp.where(jnp.isnan(numbers), drawn, numbers)
         return Rows(tokens, numbers)
+
+    def distilled(self, weights: dict[str, Params], key: Array, tokens: Any, context: Any) -> dict[str, Params]:
+        """With the leaps that suit rows like these, if there are numbers to draw and not too many."""
+        if not 0 < len(self.layout.marginals) <= MOST_NUMBERS:
+            return weights
+
+        def solve(params: Params, key: Array, tokens: Array, context: Array) -> tuple[_Condition, Array]:
+            noise = jax.random.normal(key, (len(tokens), len(self.layout.marginals)))
+            active = self.layout.number_tokens(tokens) == 0
+            condition = self._condition(params, tokens, self._told(context, jnp.nan * noise), active)
+            score, times = self._score(params, condition), angular_times(SDE, FINE_STEPS)
+            path = angular_path(SDE, score, SDE.prior_std * noise, times)
+            return condition, jnp.concatenate([noise[None], path[:-1], denoise(SDE, score, path[-1], times[-1])[None]])
+
+        condition, path = compiled(solve)(weights["numbers"], key, tokens, context)
+        network = partial(compiled(self._velocity), weights["numbers"], condition)
+        maps = fit_leaps(
+            SDE,
+            lambda *point: jax.device_get(network(*point)),
+            *jax.device_get((path, condition.active, condition.centre)),
+        )
+        return weights | {"leaps": replicated(agreed(maps))}
 
     def log_prob(self, weights: dict[str, Params], rows: Rows, context: Array) -> Float[Array, " batch"]:
         """Of the tokens and the normal scores, less that of independent standard normal scores."""
@@ -134,16 +178,12 @@ class RowModel:
         if "tokens" in self.parts:
             total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context)
         if "numbers" in self.parts:
-            evidence = self.denoiser.apply(weights["numbers"], rows.tokens, context, method="read")
-            score = self._score(weights["numbers"], (~jnp.isnan(rows.numbers), evidence))
-            scores, times = jnp.nan_to_num(rows.numbers), karras_times(SDE, LIKELIHOOD_STEPS)
-
-            def density(score: ScoreFn) -> Array:
-                key = jax.random.key(0) if scores.shape[1] > MOST_EXACT_DIRECTIONS else None
-                return log_likelihood(SDE, score, scores, key=key, probes=MOST_EXACT_DIRECTIONS, times=times)
-
-            # The same solver on both, so that its error cancels, and so do the coordinates that hold no number.
-            total += density(score) - density(score_from_velocity(SDE, lambda u, _: jnp.zeros_like(u)))
+            condition = self._condition(weights["numbers"], rows.tokens, context, self.holds_number(rows))
+            velocity = partial(self._velocity, weights["numbers"], condition)
+            key = jax.random.key(0) if len(self.layout.marginals) > MOST_EXACT_DIRECTIONS else None
+            total += log_ratio_to_normal(
+                lambda *point: velocity(*point)[0], jnp.nan_to_num(rows.numbers), key=key, probes=MOST_EXACT_DIRECTIONS
+            )
         return total
 
     @property
@@ -158,11 +198,27 @@ class RowModel:
             return context
         return jnp.concatenate([context, jnp.nan_to_num(numbers), ~jnp.isnan(numbers)], 1)
 
-    def _score(self, params: Params, condition: tuple[Array, Any]) -> ScoreFn:
-        def velocity(u: Array, log_sigma: Array) -> Any:
-            return self.denoiser.apply(params, u, self.layout.magnitudes(u), log_sigma, *condition, method="velocity")
+    def holds_number(self, rows: Rows) -> Array:
+        return (self.layout.number_tokens(rows.tokens) == 0) & ~jnp.isnan(rows.numbers)
 
-        return score_from_velocity(SDE, velocity)
+    def _condition(self, params: Params, tokens: Array, context: Array, active: Array) -> _Condition:
+        centre = context[:, -active.shape[1] :] * active if self.architecture.centred else jnp.zeros(active.shape)
+        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"), centre)
+
+    def _velocity(self, params: Params, condition: _Condition, u: Array, log_sigma: Array) -> Any:
+        (active, evidence, centre), sizes = condition, self.layout.magnitudes(u)
+        outputs: Any = self.denoiser.apply(params, u, sizes, log_sigma, active, evidence, method="velocity")
+        # A unit normal distribution about the centre has the velocity -sin(a) centre.
+        return outputs[0] - centre * jax.lax.rsqrt(1 + jnp.exp(-2 * log_sigma)), outputs[1]
+
+    def _score(self, params: Params, condition: _Condition) -> ScoreFn:
+        return score_from_velocity(SDE, lambda u, log_sigma: self._velocity(params, condition, u, log_sigma)[0])
+
+
+def weights_for(weights: dict[str, Params], given: Rows) -> dict[str, Params]:
+    """Leaps are learned with no number told, so once one is, the sampler takes over."""
+    told = not np.isnan(given.numbers).all()
+    return {name: part for name, part in weights.items() if not (told and name == "leaps")}
 
 
 def _random_subsets(key: Array, shape: tuple[int, ...], rows: float, most: float | np.ndarray) -> Array:

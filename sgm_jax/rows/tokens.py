@@ -3,6 +3,7 @@
 Since one token is drawn a step, the sampler is exact for the learned conditionals (Hoogeboom et al. 2022).
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,8 +11,11 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Shaped
 
-from sgm_jax.networks.row import TokenPredictor
+from sgm_jax.networks.row import TokenPredictor, Vocabulary
 from sgm_jax.training import Params
+
+NARROW = 16
+"""A column with at most this many tokens doesn't pay for the widest one."""
 
 
 def hide_tokens(key: Array, tokens: Array) -> Array:
@@ -22,14 +26,11 @@ def hide_tokens(key: Array, tokens: Array) -> Array:
     return jnp.where(order < cut, tokens, -1)
 
 
-def surprises(
-    network: TokenPredictor, params: Params, tokens: Array, seen: Array, context: Array
-) -> Float[Array, "batch column"]:
+def surprises(vocabulary: Vocabulary, logits: Any, tokens: Array, seen: Array) -> Float[Array, "batch column"]:
     """Minus the log-probability of each token that `seen` hides, and 0 for the others."""
-    logits: Any = network.apply(params, seen, context)
-    logits, membership = jnp.clip(logits, -60, 60), network.vocabulary.membership
+    logits, membership = jnp.clip(logits, -60, 60), vocabulary.membership
     # Matmuls sum within each column in one go, however uneven the columns are.
-    surprise = jnp.log(jnp.exp(logits) @ membership) - (logits * network.vocabulary.indicators(tokens)) @ membership
+    surprise = jnp.log(jnp.exp(logits) @ membership) - (logits * vocabulary.indicators(tokens)) @ membership
     return jnp.where((seen < 0) & (tokens >= 0), surprise, 0)
 
 
@@ -38,7 +39,8 @@ def tokens_log_prob(network: TokenPredictor, params: Params, tokens: Array, cont
     columns = jnp.arange(tokens.shape[1])
 
     def surprise(column: Array) -> Array:
-        return surprises(network, params, tokens, jnp.where(columns[None] < column, tokens, -1), context)[:, column]
+        seen = jnp.where(columns[None] < column, tokens, -1)
+        return surprises(network.vocabulary, network.apply(params, seen, context), tokens, seen)[:, column]
 
     return -jax.lax.map(surprise, columns).sum(0)
 
@@ -47,7 +49,7 @@ def sample_tokens(
     network: TokenPredictor,
     params: Params,
     key: Array,
-    given: Array,
+    given: Array | None,
     context: Array,
     barred: Shaped[Array, "batch token"] | None = None,
 ) -> Array:
@@ -56,30 +58,37 @@ def sample_tokens(
     evidence, additions = model.read(given, context)
     widest, sizes, firsts = max(vocabulary.sizes), jnp.array(vocabulary.sizes), jnp.array(vocabulary.firsts)
     weights, bias = model.head()
-    order_key, key = jax.random.split(key)
-    turn, bias = jax.random.uniform(order_key, sizes.shape), bias[None]
+    luck = jax.random.uniform(key, (len(sizes), 1 + len(context)), maxval=1 - 1e-6)
+    turn, bias = luck[:, 0], bias[:, None]
     if barred is not None:
         # A restricted column goes first, since the restriction is evidence about the others.
         turn -= (barred.any(0) @ vocabulary.membership) > 0
-        bias -= 1e4 * barred
-    weights, bias = (jnp.pad(part, ((0, 0), (0, widest))) for part in (weights.T, bias))
+        bias -= 1e4 * barred.T
+    weights, bias = (jnp.pad(part, ((0, widest), (0, 0))) for part in (weights, bias))
 
-    def reveal(carry: tuple[Array, Array], inputs: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
-        (evidence, tokens), (key, column) = carry, inputs
-        own_weights, own_bias = (
-            jax.lax.dynamic_slice_in_dim(part, firsts[column], widest, 1) for part in (weights, bias)
-        )
-        own_bias = jnp.where(jnp.arange(widest)[None] < sizes[column], own_bias, -jnp.inf)
-        hidden: Any = network.apply(params, evidence, method="trunk")
-        drawn = _categorical(key, hidden @ own_weights + own_bias)
-        new = tokens[:, column] < 0
-        evidence += new[:, None] * additions[firsts[column] + drawn]
-        return (evidence, tokens.at[:, column].set(jnp.where(new, drawn, tokens[:, column]))), None
+    def draw(size: int, hidden: Array, column: Array) -> Array:
+        own_weights, own_bias = (jax.lax.dynamic_slice_in_dim(part, firsts[column], size) for part in (weights, bias))
+        own_bias = jnp.where(jnp.arange(size)[:, None] < sizes[column], own_bias, -jnp.inf)
+        return _categorical(luck[column, 1:], (hidden @ own_weights.T).T + own_bias)
 
-    return jax.lax.scan(reveal, (evidence, given), (jax.random.split(key, len(sizes)), jnp.argsort(turn)))[0][1]
+    def reveal(evidence: Array, column: Array) -> tuple[Array, Array]:
+        hidden = network.apply(params, evidence, method="trunk")
+        branches = [partial(draw, size) for size in sorted({min(NARROW, widest), widest})]
+        drawn = jax.lax.switch((sizes[column] > NARROW).astype(int), branches, hidden, column)
+        if given is None:
+            return evidence + additions[firsts[column] + drawn], drawn
+        new = given[:, column] < 0
+        return evidence + new[:, None] * additions[firsts[column] + drawn], jnp.where(new, drawn, given[:, column])
+
+    order = jnp.argsort(turn)
+    return jax.lax.scan(reveal, evidence, order)[1][jnp.argsort(order)].T
 
 
-def _categorical(key: Array, logits: Float[Array, "batch token"]) -> Array:
+def _categorical(luck: Float[Array, " batch"], logits: Float[Array, "token batch"]) -> Array:
     """By inversion, which takes one random number a row where Gumbel's trick takes one a token."""
-    cumulative = jnp.cumsum(jnp.exp(logits - logits.max(1, keepdims=True)), 1)
-    return jnp.argmax(cumulative > jax.random.uniform(key, (len(logits), 1), maxval=1 - 1e-6) * cumulative[:, -1:], 1)
+    chances = jnp.exp(logits - logits.max(0, keepdims=True))
+    # On a CPU, a small triangular matmul is several times faster than cumsum.
+    cumulative = (
+        jnp.dot(jnp.tri(len(logits)), chances, precision="highest") if len(logits) <= 128 else jnp.cumsum(chances, 0)
+    )
+    return jnp.sum(cumulative <= luck[None] * cumulative[-1:], 0)

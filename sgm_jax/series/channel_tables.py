@@ -18,6 +18,7 @@ from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import impossibilities, nearest
 from sgm_jax.rows.layout import IMPOSSIBLE, Intervals, Layout, Rows
 from sgm_jax.series.channels import Channel
+from sgm_jax.series.seasons import Seasons
 
 MAX_CONTRASTS = 32
 
@@ -28,7 +29,7 @@ class Memory(NamedTuple):
     last: Row
     """The latest value that wasn't missing."""
     step: Row
-    """The step that reached the latest row, or 0."""
+    """The step that reached the latest row, or NaN if that is not known."""
     missing: Row
 
 
@@ -108,36 +109,57 @@ class ChannelTables:
 
     def begin(self, row: Any, fallback: Any = None) -> Memory:
         last = jnp.nan_to_num(row if fallback is None else jnp.where(jnp.isnan(row), fallback, row))
-        return Memory(last, jnp.zeros_like(row), jnp.isnan(row))
+        return Memory(last, jnp.full_like(row, jnp.nan), jnp.isnan(row))
 
     def remember(self, memory: Memory, row: Row) -> Memory:
         missing = jnp.isnan(row)
-        step = jnp.where(missing | memory.missing, 0, self._step(memory.last, row))
+        step = jnp.where(missing | memory.missing, jnp.nan, self._step(memory.last, row))
         return Memory(jnp.where(missing, memory.last, row), step, missing)
 
-    def features(self, memory: Memory) -> Float[Array, "batch feature"]:
-        step = _squash(memory.step / self._each("step_size"))
+    def features(self, memory: Memory, absolute: Any) -> Float[Array, "batch feature"]:
+        """`absolute` is how much is shown of the persistent channels' levels, from 0 to 1."""
+        step = _squash(jnp.nan_to_num(memory.step) / self._each("step_size"))
         field, value = self._levels
         size = jnp.stack([jnp.where(memory.missing, jnp.nan, memory.last), memory.step], -1).reshape(len(step), -1)
         tolerance = np.where(field % 2, 0.01 * self._each("step_size")[0, field // 2], 0)
         at_level = jnp.abs(size[:, field] - value[None]) <= tolerance[None]
         weights = np.array(self.contrasts, np.float32)
-        contrasts = _squash(self._scaled(memory.last) @ weights[:-1] + weights[-1:])
-        features = self._standard(memory.last), contrasts, step, jnp.abs(step), memory.missing[:, self._gappy], at_level
-        return jnp.concatenate(features, 1)
+        contrasts = absolute * _squash(self._scaled(memory.last) @ weights[:-1] + weights[-1:])
+        features = (
+            self._standard(memory.last, absolute),
+            contrasts,
+            step,
+            jnp.abs(step),
+            memory.missing[:, self._gappy],
+            at_level,
+        )
+        return jnp.concatenate([*features, jnp.isnan(memory.step).mean(1, keepdims=True)], 1)
 
-    def foresight(self, memory: Memory, upcoming: Row, wait: Row) -> Float[Array, "batch feature"]:
+    def foresight(self, memory: Memory, upcoming: Row, wait: Row, absolute: Any) -> Float[Array, "batch feature"]:
         """Of each channel's next known value, which comes `wait` rows after the one being drawn."""
         nearness = jnp.where(jnp.isnan(upcoming), 0, 1 / (1 + wait))
         target = jnp.where(jnp.isnan(upcoming), memory.last, upcoming)
-        pace = _squash(nearness * self._step(memory.last, target) / self._each("step_size"))
+        pace = _squash(nearness * self._step(memory.last, target) / self._each("step_size") / 2)
         field, value = (part[self._levels[0] % 2 == 0] for part in self._levels)
         at_level = (target[:, field // 2] == value[None]) * nearness[:, field // 2]
         return jnp.concatenate(
-            [nearness, nearness == 1, pace, jnp.sqrt(nearness) * self._standard(target), at_level], 1
+            [nearness, nearness == 1, pace, jnp.sqrt(nearness) * self._standard(target, absolute), at_level], 1
         )
 
-    def next_row(self, memory: Memory, drawn: Rows, bounds: Bounds) -> Row:
+    def seasonal(self, memory: Memory, season: Seasons, ahead: Row, wait: Row) -> Float[Array, "batch feature"]:
+        """The season's own step here, how far the last row is off its course, its usual move, and its pace ahead."""
+        weight, before, at, move = season
+        steps = (
+            self._step(before, at),
+            self._step(memory.last, before) / 2,
+            self._step(before, before + move),
+            self._step(before, ahead) / (1 + wait) / 2,
+        )
+        features = [weight * _squash(jnp.nan_to_num(step) / self._each("step_size")) for step in steps]
+        return jnp.concatenate([*features, jnp.mean(weight, 1, keepdims=True)], 1)
+
+    def next_row(self, memory: Memory, drawn: Rows, bounds: Bounds, probabilities: Any = None) -> Row:
+        """`probabilities` take the place of those in `quantiles`."""
         layout = self.layout
         tokens = (
             jnp.zeros((len(drawn.tokens), len(layout.fields)), int)
@@ -148,15 +170,17 @@ class ChannelTables:
         values = jnp.asarray(table)[firsts[None] + tokens]
         if layout.marginals:
             places = np.array(list(layout.marginals))
-            numbers = jax.vmap(jnp.interp, (1, 0, 0), 1)(jax.scipy.special.ndtr(drawn.numbers), *self._quantiles)
+            curves = self.quantiles[0] if probabilities is None else probabilities, self.quantiles[1]
+            numbers = jax.vmap(jnp.interp, (1, 0, 0), 1)(jax.scipy.special.ndtr(drawn.numbers), *curves)
             values = values.at[:, places].set(jnp.where(tokens[:, places] == 0, numbers, values[:, places]))
-        level, step = values[:, ::2], jnp.where(jnp.isinf(values[:, 1::2]), memory.step, values[:, 1::2])
+        level, step = values[:, ::2], values[:, 1::2]
+        step = jnp.where(jnp.isinf(step), jnp.nan_to_num(memory.step), step)
         moved = memory.last + jnp.where(
             self._each("relative"), (memory.last + self._each("centre")) * jnp.expm1(step), step
         )
         grid = np.array([[c.extent.step for c in self.channels]], np.float32)
         moved = jnp.where(grid > 0, jnp.round(moved / np.where(grid > 0, grid, 1)) * grid, moved)
-        moved = jnp.where(step == 0, memory.last, self._on_lattices(moved))
+        moved = jnp.where(step == 0, memory.last, self._on_lattices(moved, memory.last, step))
         # A row that starts outside the bounds, as a history may, is not pulled in at a stroke.
         moved = jnp.clip(moved, jnp.minimum(bounds.low[None], memory.last), jnp.maximum(bounds.high[None], memory.last))
         row = jnp.where(jnp.isnan(step), level, moved)
@@ -168,17 +192,19 @@ class ChannelTables:
         places = [2 * i + c.persistent for i, c in enumerate(self.channels) if not (c.persistent and c.level.levels)]
         return self.layout.token_mask({place: every[place] for place in places if place in every}, 1)
 
-    def _on_lattices(self, row: Row) -> Row:
+    def _on_lattices(self, row: Row, last: Row, step: Row) -> Row:
         places = [place for place, lattice in enumerate(self.lattices) if lattice and self.channels[place].persistent]
         if not places:
             return row
         points = _stacked([np.array(self.lattices[place]) - self.channels[place].centre for place in places])
         spacing = np.array([[np.median(np.diff(self.lattices[place])) for place in places]], np.float32)
-        values = row[:, np.array(places)]
+        values, last, step = (part[:, np.array(places)] for part in (row, last, step))
         index = jax.vmap(jnp.searchsorted, (0, 1), 1)((points[:, 1:] + points[:, :-1]) / 2, values)
-        closest = jnp.take_along_axis(points.T, index, 0)
+        # A step always moves, since "unchanged" has a token of its own.
+        index += (jnp.take_along_axis(points.T, index, 0) == last) * jnp.sign(jnp.nan_to_num(step)).astype(int)
+        closest = jnp.take_along_axis(points.T, jnp.clip(index, 0, points.shape[1] - 1), 0)
         # Far from any, the value is in a thin tail or beyond the range, and stays where it is.
-        return row.at[:, np.array(places)].set(jnp.where(jnp.abs(closest - values) <= spacing, closest, values))
+        return row.at[:, np.array(places)].set(jnp.where(jnp.abs(closest - values) <= 1.5 * spacing, closest, values))
 
     def _step(self, before: Row, after: Row) -> Row:
         ratio = jnp.log(
@@ -193,8 +219,8 @@ class ChannelTables:
         logarithmic = centre * jnp.log(jnp.maximum(1 + row / centre, 1e-6))
         return jnp.where(self._each("relative"), logarithmic, row) / self._each("spread")
 
-    def _standard(self, row: Row) -> Row:
-        return 2 * _squash(self._scaled(row) / 2)
+    def _standard(self, row: Row, absolute: Any) -> Row:
+        return jnp.where(self._each("persistent"), absolute, 1) * 4 * _squash(self._scaled(row) / 4)
 
     def fit_contrasts(self, rows: np.ndarray) -> np.ndarray:
         """The combinations of levels that hardly vary, such as a day's high less its low, stretched to unit size.
@@ -238,7 +264,8 @@ class ChannelTables:
         return np.cumsum([0, *map(len, tables[:-1])]), np.concatenate(tables).astype(np.float32)
 
     @cached_property
-    def _quantiles(self) -> tuple[np.ndarray, np.ndarray]:
+    def quantiles(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each number's probabilities, and its values at them."""
         marginals = self.layout.marginals
         quantiles = [np.array(marginal.quantiles) - self._offsets[place] for place, marginal in marginals.items()]
         return _stacked([marginal.probabilities for marginal in marginals.values()]), _stacked(quantiles)
@@ -251,4 +278,4 @@ def _stacked(tables: list[Any]) -> np.ndarray:
 
 def _squash(x: Array) -> Array:
     """Linear near zero, and logarithmic far from it."""
-    return jnp.sign(x) * jnp.log1p(jnp.abs(x))
+    return jnp.sign(x) * jnp.log(jnp.abs(x) + jnp.sqrt(jnp.minimum(x * x, 1e30) + 1))

@@ -65,10 +65,12 @@ def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: n
     pairs = pairs[:: max(1, len(pairs) // _SAMPLE_ROWS)]
     if len(pairs) < 20 or holders(differences, owners) < MIN_SUPPORT:
         return channel
-    now, before = values[pairs], values[pairs - 1]
+    now, before = (np.clip(values[rows], extent.low, extent.high) for rows in (pairs, pairs - 1))
     moves = np.abs(now - before)
     channel = replace(channel, step_size=_typical(moves) or channel.spread)
-    if not field.marginal or not _correlation(now, before) > PERSISTENT_CORRELATION:
+    # Ranks alone would take a quiet floor that drifts for persistence, when the spikes above it have none.
+    alike = _correlation(now, before) > PERSISTENT_CORRELATION and _correlation(now, before, "pearson") > 0.65
+    if not field.marginal or not alike:
         return channel
 
     relative = bool(present.min() > 0 and np.mean(moves == 0) < 0.05 and _correlation(moves, before) > 0.3)
@@ -124,5 +126,5 @@ def _typical(moves: np.ndarray) -> float:
     return float(np.minimum(moves, np.quantile(moves, 0.9)).mean()) if len(moves) >= MIN_SUPPORT else 0.0
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(pd.DataFrame({0: first, 1: second}).corr("spearman").fillna(0).iloc[0, 1])
+def _correlation(first: np.ndarray, second: np.ndarray, method: str = "spearman") -> float:
+    return float(pd.DataFrame({0: first, 1: second}).corr(method).fillna(0).iloc[0, 1])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
-import jax
 import numpy as np
 import pandas as pd
 from annotated_types import Ge
@@ -14,9 +13,9 @@ from jax import Array
 from sgm_jax.data.codec import Values
 from sgm_jax.data.sequences import counting_up
 from sgm_jax.diffusion import Sampler
-from sgm_jax.drawing import key_from, require_count
+from sgm_jax.drawing import key_from, require_count, subkey
 from sgm_jax.rows.budget import Budget
-from sgm_jax.series.fast_engine import Engine, Runner, Task
+from sgm_jax.series.fast_engine import Engine, Runner, Task, runner_for
 from sgm_jax.series.fast_queries import Queries, summarise_paths
 from sgm_jax.series.model import Drawn, Request, SeriesModel, at_steps
 from sgm_jax.training import Monitor, Progress
@@ -26,7 +25,9 @@ from sgm_jax.training import Monitor, Progress
 class FastSeries:
     window: Annotated[int, Ge(2)] = 24
     train: Budget = Budget()
-    sampler: Sampler = Sampler("angular", steps=10)
+    distil: bool = True
+    """Learn a few leaps that take the sampler's place."""
+    sampler: Sampler = Sampler("angular", steps=12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class FastSeriesModel(SeriesModel):
 
     @cached_property
     def _runner(self) -> Runner:
-        return Runner(self.schema, self.engine, self.config.sampler)
+        return runner_for(self.schema, self.engine, self.config.sampler)
 
     @cached_property
     def _queries(self) -> Queries:
@@ -45,7 +46,7 @@ class FastSeriesModel(SeriesModel):
 
     def draw(self, key: Array, request: Request, monitor: Monitor) -> Drawn:
         schema, runner, tables, count = self.schema, self._runner, self._runner.recursion.tables, len(request.starts)
-        opening_key, key = jax.random.split(key)
+        opening_key, key = subkey(key, 0), subkey(key, 1)
 
         def known_parts(entities: np.ndarray, steps: np.ndarray) -> Values:
             if request.given is None:

@@ -2,24 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from sgm_jax.compiling import compiled
+from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import Field, join_cells, split_cells
 from sgm_jax.data.sequences import Schema, counting_up
+from sgm_jax.devices import in_threads, scaled_for_device
 from sgm_jax.diffusion import Sampler
-from sgm_jax.drawing import map_batches
+from sgm_jax.drawing import map_batches, subkey
 from sgm_jax.rows.layout import Layout
-from sgm_jax.rows.model import Architecture, RowModel
+from sgm_jax.rows.model import Architecture, RowModel, weights_for
 from sgm_jax.series.channel_tables import Bounds, ChannelTables
 from sgm_jax.series.channels import Channel
-from sgm_jax.series.recursion import Recursion, Setting, calendar, next_known
+from sgm_jax.series.recursion import Recursion, calendar, setting_of
+from sgm_jax.series.seasons import Seasons, no_seasons
 
 BATCH, SMALL_BATCH, CHUNK = 256, 16, 24
 OPENING_SAMPLER = Sampler("angular", steps=24)
@@ -35,6 +39,7 @@ class Task(NamedTuple):
     """The cells to draw. The rest of `rows` is kept."""
     phases: np.ndarray
     places: np.ndarray
+    seasons: Seasons | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Engine:
     """The codec's fields that change over time and, where times are irregular, the gap before each row."""
     contrasts: tuple[tuple[float, ...], ...]
     architecture: Architecture
+    periods: tuple[int, ...]
+    """Of the seasons that are remembered, in positions."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +69,14 @@ class Runner:
         rates = None if timeline.regular else tuple(timeline.phase_rates.tolist())
         lattices = [self.schema.codec.fields[place].lattice() for place in self.schema.changing_fields]
         tables = ChannelTables(self.engine.channels, (*lattices, *[()] * (not timeline.regular)), self.engine.contrasts)
-        return Recursion(tables, self.engine.architecture, timeline.cycles, rates)
+        return Recursion(tables, self.engine.architecture, timeline.cycles, self.engine.periods, rates)
 
     @cached_property
     def opener(self) -> RowModel:
         return RowModel(Layout(self.engine.opening), self.engine.opening_architecture)
 
     def opening_context(self, positions: np.ndarray) -> np.ndarray:
-        return np.asarray(calendar(self.schema.timeline.phases(positions), self.schema.timeline.cycles))  # type: ignore[arg-type]
+        return np.asarray(calendar(self.schema.timeline.phases(positions), self.schema.timeline.cycles, np), np.float32)
 
     def entity_features(self, first_parts: Values) -> np.ndarray:
         static = self.schema.static_fields
@@ -98,8 +105,8 @@ class Runner:
         layout = self.opener.layout
         given = layout.intervals(split_cells(layout.fields, known, partial=True)).middles()
         barred = layout.token_mask(layout.missing_tokens() if complete else {}, len(starts))
-        inputs = self.opening_context(starts), given, barred
-        drawn = map_batches(lambda key, inputs: self._open(weights["opening"], key, *inputs), key, inputs, BATCH)
+        inputs, own = (self.opening_context(starts), given, barred), weights_for(weights["opening"], given)
+        drawn = map_batches(lambda key, inputs: self._open(own, key, *inputs), key, inputs, scaled_for_device(BATCH))
         parts = join_cells(layout.fields, layout.cells(drawn))
         return [np.where(np.isnan(fixed), part, fixed) for part, fixed in zip(parts, known, strict=True)]
 
@@ -119,40 +126,44 @@ class Runner:
         barred = tables.missing_tokens() & complete
         bounds = bounds._replace(gappy=bounds.gappy & (not complete))
         firsts, by_length = task.lengths.cumsum() - task.lengths, np.argsort(-task.lengths, kind="stable")
-        batch = SMALL_BATCH if len(firsts) <= 4 * SMALL_BATCH else BATCH
-        for number, begin in enumerate(range(0, len(firsts), batch)):
+        batch = scaled_for_device(SMALL_BATCH if len(firsts) <= 4 * SMALL_BATCH else BATCH)
+        seasons = task.seasons or no_seasons(len(rows), len(self.engine.periods), rows.shape[1])
+        chunks_done, chunks = count(1), np.sum(-(-task.lengths[by_length][::batch] // CHUNK))
+
+        def fill_group(begin: int) -> None:
             group = np.resize(by_length[begin : begin + batch], batch)
-            steps = np.arange(1 + -(-task.lengths[group].max() // CHUNK) * CHUNK)
+            longest = task.lengths[group].max()
+            steps = np.arange(1 + -(-longest // CHUNK) * CHUNK)
             inside = (steps < task.lengths[group, None]) & (np.arange(batch) < len(firsts) - begin)[:, None]
             index = firsts[group, None] + np.minimum(steps, task.lengths[group, None] - 1)
             known, wanted = task.rows[index], task.wanted[index] & inside[..., None]
-            upcoming, wait = next_known(np.where(inside[..., None] & foresee, known, np.nan), np)
+            static = np.dstack([task.entity_features[group][:, None].repeat(len(steps), 1), task.places[index]])
+            foreseen = np.where(inside[..., None] & foresee, known, np.nan)
+            setting = setting_of(task.phases[index], static, foreseen, Seasons(*(part[index] for part in seasons)), np)
             # A first row with cells to draw starts from the values that come next, and is then drawn like any other.
-            state = self.recursion.start(known[:, 0], upcoming[:, 0])
-            for start in range(0 if wanted[:, 0].any() else 1, task.lengths[group].max(), CHUNK):
+            state = self._start(known[:, 0], setting.upcoming[:, 0])
+            for start in range(0 if wanted[:, 0].any() else 1, longest, CHUNK):
                 chunk = slice(start, start + CHUNK)
-                static = np.concatenate(
-                    [task.entity_features[group][:, None].repeat(CHUNK, 1), task.places[index[:, chunk]]], -1
-                )
-                setting = Setting(task.phases[index[:, chunk]], static, upcoming[:, chunk], wait[:, chunk])
-                chunk_key = jax.random.fold_in(jax.random.fold_in(key, number), start)
-                state, drawn = self._advance(
-                    weights["recursion"], chunk_key, state, setting, known[:, chunk], wanted[:, chunk], bounds, barred
-                )
+                inputs = state, *jax.tree.map(itemgetter(np.s_[:, chunk]), (setting, known, wanted)), bounds, barred
+                state, drawn = self._advance(weights["recursion"], subkey(key, begin, start), *inputs)
                 rows[index[:, chunk][inside[:, chunk]]] = np.asarray(drawn)[inside[:, chunk]]
-                report(
-                    min(
-                        1.0,
-                        (begin + min(batch, len(firsts) - begin) * min(1, chunk.stop / task.lengths[group].max()))
-                        / len(firsts),
-                    )
-                )
+                report(min(1.0, next(chunks_done) / chunks))
+
+        list(in_threads(fill_group, range(0, len(firsts), batch)))
         return rows
 
     @cached_property
+    def _start(self) -> Callable[..., Any]:
+        return compiled_over_rows(self.recursion.start)
+
+    @cached_property
     def _open(self) -> Callable[..., Any]:
-        return compiled(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
+        return compiled_over_rows(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
 
     @cached_property
     def _advance(self) -> Callable[..., Any]:
-        return compiled(lambda weights, *arguments: self.recursion.advance(weights, self.sampler, *arguments))
+        return compiled_over_rows(lambda weights, *arguments: self.recursion.advance(weights, self.sampler, *arguments))
+
+
+runner_for = lru_cache(4)(Runner)
+"""A fit and its model share a runner, and so its compiled code."""

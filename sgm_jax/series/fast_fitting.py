@@ -1,29 +1,34 @@
 """Fitting the fast series recipe: a row model for first rows, and the recursion for all the later ones."""
 
-from dataclasses import replace
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import Field, fit_number_field, split_cells, with_shares
 from sgm_jax.data.sequences import Order, Schema, counting_up
-from sgm_jax.data.windows import held_out_rows, window_starts
+from sgm_jax.data.windows import held_out_rows, rows_to_train_on, window_starts
+from sgm_jax.devices import in_threads
+from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.errors import InputError
-from sgm_jax.rows.budget import Budget
-from sgm_jax.rows.fitting import Examples, architecture_for, fit_rows
+from sgm_jax.rows.budget import MOST_TRAINING_ROWS, Budget
+from sgm_jax.rows.courses import Course, pool_of, train_courses
+from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, row_courses
 from sgm_jax.rows.layout import Layout
-from sgm_jax.rows.model import Architecture, Size
+from sgm_jax.rows.model import DISTILLED_ROWS, Architecture, Size
+from sgm_jax.series.calibration import calibrated
 from sgm_jax.series.channel_tables import ChannelTables
 from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
 from sgm_jax.series.fast_engine import Engine, Runner
-from sgm_jax.series.fast_training import Series, train_recursion
-from sgm_jax.training import Monitor
+from sgm_jax.series.fast_training import Series, distilled, recursion_course
+from sgm_jax.series.seasons import seasons_at
+from sgm_jax.training import Monitor, Params
 
-WORK = 8e12
-OPENING_SHARE = 0.3
+WORK, OPENING_WORK = 5e12, 4e12
+OPENING, OPENING_PASSES = "first-", 150
+OPENING_BLOCK = 6
+"""First rows are held out in blocks of twice this. They have no steps to copy, and should keep close to the levels."""
 MAX_OPENING_ROWS = 200_000
 
 
@@ -42,26 +47,28 @@ def fit_engine(schema: Schema, order: Order, values: Values) -> Engine:
         opening = (*firsts, fit_number_field(order.lengths.astype(float), detail=LEVEL_DETAIL))
     examples = len(order.firsts if schema.entity else order.rows)
     width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
-    architecture = Architecture(Size(width * 3 // 4, 1), Size(width, 2))
+    architecture = Architecture(Size(width, 0), Size(width, 2), centred=True)
     tables = ChannelTables(tuple(channels), ())
     rows = tables.centred(channel_parts(schema, order, parts))[:: -(-len(follows) // MAX_OPENING_ROWS)]
+    periods = tuple(period for period in schema.timeline.periods if 3 * period < order.lengths.max())
     contrasts = tuple(map(tuple, tables.fit_contrasts(rows).tolist()))
-    return Engine(opening, architecture_for(Layout(opening), examples), tables.channels, contrasts, architecture)
+    return Engine(
+        opening, architecture_for(Layout(opening), examples), tables.channels, contrasts, architecture, periods
+    )
 
 
 def series_arrays(runner: Runner, order: Order, parts: Values) -> Series:
-    """All but the windows."""
     schema, tables = runner.schema, runner.recursion.tables
     changing = channel_parts(schema, order, parts)
+    rows = tables.centred(changing)
     return Series(
-        tables.centred(changing),
+        rows,
         *tables.targets(changing, order.follows(schema.timeline)),
         runner.phases(order.positions, counting_up(order.lengths)),
         runner.places(order.lengths),
+        seasons_at(order.entities, order.positions, order, rows, runner.engine.periods),
         order.entities.astype(np.int32),
         runner.entity_features([part[order.firsts] for part in parts]),
-        None,
-        None,
     )
 
 
@@ -72,34 +79,55 @@ def channel_parts(schema: Schema, order: Order, parts: Values) -> Values:
 
 
 def train_engine(
-    runner: Runner, order: Order, values: Values, budget: Budget, key: Array, monitor: Monitor
+    runner: Runner, order: Order, values: Values, budget: Budget, distil: bool, key: Array, monitor: Monitor
 ) -> dict[str, Any]:
-    schema, parts = runner.schema, runner.schema.codec.parts(values)
-    opening_key, recursion_key = jax.random.split(key)
-    held = held_out_rows(order, schema.window, 0.05 if len(order.rows) > 5000 else 0.1)
+    steps, *firsts = courses = prepare(runner, order, values, budget)
+    trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)
 
-    rows = order.firsts if schema.entity else np.arange(0, len(held), -(-len(held) // MAX_OPENING_ROWS))
+    def opening() -> Params:
+        weights = {course.name.removeprefix(OPENING): trained[course.name] for course in firsts}
+        if not (distil and firsts):
+            return weights
+        examples, picks = firsts[0].data, generator_from(key).choice(firsts[0].pool.members, DISTILLED_ROWS)
+        return runner.opener.distilled(weights, subkey(key, 1), examples.rows.tokens[picks], examples.context[picks])
+
+    def recursion() -> Params:
+        params = trained[steps.name]
+        params = distilled(runner.recursion, params, steps, subkey(key, 2)) if distil else params
+        if budget.brief:
+            return params
+        return calibrated(runner, params, steps.data, steps.pool.members, subkey(key, 3), monitor)
+
+    return dict(zip(("opening", "recursion"), in_threads(lambda part: part(), (opening, recursion)), strict=True))
+
+
+def prepare(runner: Runner, order: Order, values: Values, budget: Budget) -> list[Course]:
+    """The recursion's course, and then those of the first rows."""
+    schema, kept = runner.schema, rows_to_train_on(order, runner.schema.entity is not None, MOST_TRAINING_ROWS)
+    order, parts = order.among(kept), schema.codec.parts([column[kept] for column in values])
+    share, follows = 0.05 if len(order.rows) > 5000 else 0.1, order.follows(schema.timeline)
+
+    rows = order.firsts if schema.entity else np.arange(0, len(follows), -(-len(follows) // MAX_OPENING_ROWS))
     first_parts = [part[rows] for part in parts] + ([order.lengths.astype(float)] if schema.entity else [])
     examples = Examples(
         runner.opener.layout.intervals(split_cells(runner.engine.opening, first_parts)),
         runner.opening_context(order.positions[rows]),
-        np.flatnonzero(~held[rows]),
-        np.flatnonzero(held[rows]),
     )
-    opening_budget = replace(budget, minutes=budget.minutes and OPENING_SHARE * budget.minutes)
-    opening = fit_rows(runner.opener, examples, OPENING_SHARE * WORK, opening_budget, opening_key, monitor, "first-")
+    held = held_out_rows(order, OPENING_BLOCK, share)[rows]
+    first_rows = pool_of(np.flatnonzero(~held), np.flatnonzero(held), np.flatnonzero(held), VALIDATION_ROWS)
 
-    windows = np.column_stack(window_starts(order.follows(schema.timeline), held, schema.window))
-    windows = windows[windows[:, 1] - windows[:, 0] > 1]
-    held_windows = held[windows[:, 0]]
-    data = series_arrays(runner, order, parts)._replace(training=windows[~held_windows], held_out=windows[held_windows])
-    work, seconds = (1 - OPENING_SHARE) * WORK, budget.seconds(1 - OPENING_SHARE)
-    return {
-        "opening": opening,
-        "recursion": train_recursion(
-            runner.recursion, data, schema.window, work, budget, seconds, recursion_key, monitor
-        ),
-    }
+    def windows(held: np.ndarray) -> np.ndarray:
+        found = np.column_stack(window_starts(follows, held, schema.window))
+        return found[found[:, 1] - found[:, 0] > 1]
+
+    held = held_out_rows(order, schema.window, share)
+    apart, every = windows(held), windows(np.zeros_like(held))
+    training, rest = apart[~held[apart[:, 0]]], every[~np.isin(every[:, 0], apart[~held[apart[:, 0]], 0])]
+    pool = pool_of(training, rest, apart[held[apart[:, 0]]], max(8, VALIDATION_ROWS // schema.window))
+    return [
+        recursion_course(runner.recursion, series_arrays(runner, order, parts), pool, WORK, budget),
+        *row_courses(runner.opener, examples, first_rows, OPENING_WORK, budget, OPENING, OPENING_PASSES),
+    ]
 
 
 def _refitted(field: Field, values: np.ndarray) -> Field:

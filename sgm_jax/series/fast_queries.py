@@ -5,25 +5,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.compiling import compiled
+from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import impossibilities, split_cells
 from sgm_jax.data.names import unused_name
 from sgm_jax.data.sequences import Order, Schema, counting_up, runs, with_index_as_columns
-from sgm_jax.drawing import generator_from, key_from, map_batches
+from sgm_jax.devices import replicated
+from sgm_jax.drawing import generator_from, key_from, map_batches, subkey
 from sgm_jax.errors import InputError
-from sgm_jax.rows.guesses import draws_needed, imputed
+from sgm_jax.rows.guesses import draws_needed, filled_frames, summarise_draws
 from sgm_jax.rows.layout import IMPOSSIBLE
 from sgm_jax.series.fast_engine import Runner, Task
 from sgm_jax.series.fast_fitting import channel_parts, series_arrays
 from sgm_jax.series.fast_training import Series, teacher_forced
 from sgm_jax.series.model import SeriesModel
+from sgm_jax.series.seasons import Seasons, seasons_at
 
 SCORING_BATCH = 128
 
@@ -38,7 +39,7 @@ class Queries:
         history = with_index_as_columns(history, schema.names)
         order, arranged = schema.arrange(history)
         parts = schema.codec.parts(self._known(arranged, order))
-        static_key, key = jax.random.split(key)
+        static_key, key = subkey(key, 0), subkey(key, 1)
         firsts = self._first_parts(static_key, order, parts, 1)
 
         # Each path is the end of its entity's history, and then the horizon.
@@ -47,13 +48,14 @@ class Queries:
         sequence, steps = np.repeat(np.arange(len(whose)), kept + horizon), counting_up(kept + horizon)
         ahead, last = np.maximum(steps - kept[sequence] + 1, 0), (order.firsts + order.lengths - 1)[whose][sequence]
         source, future = np.minimum(last - kept[sequence] + 1 + steps, last), ahead > 0
-        rows = np.where(future[:, None], np.nan, tables.centred(channel_parts(schema, order, parts))[source])
+        past = tables.centred(channel_parts(schema, order, parts))
+        rows = np.where(future[:, None], np.nan, past[source])
         positions = order.positions[source] + ahead * schema.timeline.regular
         places = runner.places(order.lengths + horizon, ending=False)[source + horizon * whose[sequence] + ahead]
         wanted = np.broadcast_to(future[:, None], rows.shape)
-        task = Task(
-            kept + horizon, runner.entity_features(firsts)[whose], rows, wanted, runner.phases(positions, steps), places
-        )
+        seasons = seasons_at(whose[sequence], positions, order, past, runner.engine.periods)
+        features, phases = runner.entity_features(firsts)[whose], runner.phases(positions, steps)
+        task = Task(kept + horizon, features, rows, wanted, phases, places, seasons)
         drawn = tables.uncentred(
             runner.fill(self.model.weights, key, task, tables.bounds(widened=True), complete=True, foresee=False)[
                 future
@@ -87,9 +89,13 @@ class Queries:
     def impute(self, key: Array, frame: pd.DataFrame, draws: int | None, best: bool) -> Any:
         schema, runner, tables = self.model.schema, self.runner, self.runner.recursion.tables
         order, arranged = schema.arrange(frame)
-        known, count, size = self._known(arranged, order), draws_needed(draws, best), len(frame)
+        known, count, size = (
+            self._known(arranged, order),
+            draws_needed(draws, best),
+            len(frame),
+        )
         parts = schema.codec.parts(known)
-        static_key, key = jax.random.split(key)
+        static_key, key = subkey(key, 0), subkey(key, 1)
         firsts = self._first_parts(static_key, order, parts, count)
         starts, stops = runs(order.follows(schema.timeline))
 
@@ -97,10 +103,16 @@ class Queries:
             return np.concatenate([array] * count)
 
         entities = repeated(order.entities) + np.repeat(np.arange(count) * len(order.lengths), size)
-        rows = repeated(tables.centred(channel_parts(schema, order, parts)))
+        rows = tables.centred(channel_parts(schema, order, parts))
+        seasons = Seasons(
+            *map(repeated, seasons_at(order.entities, order.positions, order, rows, runner.engine.periods))
+        )
+        rows = repeated(rows)
         features = runner.entity_features(firsts)[entities.reshape(count, size)[:, starts].ravel()]
         phases, places = runner.phases(order.positions, counting_up(order.lengths)), runner.places(order.lengths)
-        task = Task(repeated(stops - starts), features, rows, np.isnan(rows), repeated(phases), repeated(places))
+        task = Task(
+            repeated(stops - starts), features, rows, np.isnan(rows), repeated(phases), repeated(places), seasons
+        )
         drawn = tables.uncentred(
             runner.fill(self.model.weights, key, task, tables.bounds(widened=True), complete=True, foresee=True)
         )
@@ -108,9 +120,11 @@ class Queries:
         values = self.model.assemble(
             self._all_parts(drawn, firsts, entities), repeated(order.positions), entities, fixed, bounded=False
         )
-        return imputed(
-            schema.codec, schema.codec.columns[1:], frame, order.rows, known, values, draws, best, generator_from(key)
-        )
+        if best:
+            values, count = summarise_draws(schema.codec, values, known), 1
+        columns = schema.codec.columns[1:]
+        frames = filled_frames(schema.codec, columns, frame, order.rows, values, count, generator_from(key))
+        return frames[0] if best or draws is None else frames
 
     def log_prob(self, frame: pd.DataFrame) -> pd.Series:
         schema, runner, weights = self.model.schema, self.runner, self.model.weights
@@ -126,7 +140,7 @@ class Queries:
         opens = np.arange(len(follows)) - since + np.maximum((since - 1) // half - 1, 0) * half
         openings, which = np.unique(opens, return_inverse=True)
         index = np.minimum(openings[:, None] + np.arange(2 * half + 1), len(follows) - 1)
-        on_device = jax.device_put(data)
+        on_device = replicated(data)
         contexts = map_batches(
             lambda _, index: self._contexts(weights["recursion"], on_device, index),
             key_from(0),
@@ -189,15 +203,15 @@ class Queries:
             flat = teacher_forced(self.runner.recursion, params, data, index, jnp.zeros((1, 1, 1), bool))[1]
             return flat.reshape(len(index), index.shape[1] - 1, -1)
 
-        return compiled(contexts)
+        return compiled_over_rows(contexts)
 
     @cached_property
     def _score_rows(self) -> Callable[..., Array]:
-        return compiled(self.runner.recursion.rows.log_prob)
+        return compiled_over_rows(self.runner.recursion.rows.log_prob)
 
     @cached_property
     def _score_openings(self) -> Callable[..., Array]:
-        return compiled(self.runner.opener.log_prob)
+        return compiled_over_rows(self.runner.opener.log_prob)
 
 
 def summarise_paths(schema: Schema, paths: pd.DataFrame, quantiles: Sequence[float]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from sgm_jax.errors import InputError
 from sgm_jax.rows.budget import choose_recipe
 from sgm_jax.series.channels import LEVEL_DETAIL
 from sgm_jax.series.fast import FastSeries, FastSeriesModel
-from sgm_jax.series.fast_engine import Runner
+from sgm_jax.series.fast_engine import runner_for
 from sgm_jax.series.fast_fitting import fit_engine, train_engine
 from sgm_jax.series.model import SeriesModel
 from sgm_jax.series.tsgm import TSGM
@@ -44,7 +44,13 @@ class SeriesPlan:
             return fit_tsgm(recipe, self.schema, self.order, self.values, key, monitor)
         engine = fit_engine(self.schema, self.order, self.values)
         weights = train_engine(
-            Runner(self.schema, engine, recipe.sampler), self.order, self.values, recipe.train, key, monitor
+            runner_for(self.schema, engine, recipe.sampler),
+            self.order,
+            self.values,
+            recipe.train,
+            recipe.distil,
+            key,
+            monitor,
         )
         return FastSeriesModel(weights, self.schema, recipe, engine)
 

@@ -1,6 +1,7 @@
 """What every fitted series model shares: times, entities and rules around a recipe's draws."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,11 +13,13 @@ from sgm_jax.data.codec import Values
 from sgm_jax.data.conditions import Given, given_frame, given_values
 from sgm_jax.data.fields import split_cells
 from sgm_jax.data.names import require_columns, unused_name
-from sgm_jax.data.sequences import Schema, counting_up
-from sgm_jax.drawing import generator_from, key_from, require_count
+from sgm_jax.data.sequences import Place, Schema, counting_up
+from sgm_jax.drawing import even_chunks, generator_from, key_from, require_count, subkey
 from sgm_jax.errors import InputError, needs_fast_recipe
 from sgm_jax.storage.models import StoredModel
 from sgm_jax.training import Monitor
+
+CHUNK_ROWS, CHUNK_SEQUENCES = 2**17, 512
 
 
 class Request(NamedTuple):
@@ -62,17 +65,39 @@ class SeriesModel(StoredModel, ABC):
         `length` is the window unless told, or for a panel, as the entities' were. `given` fixes static columns, the
         start time, or known channels. `complete` asks for no missing cells.
         """
+        frames = self.stream(n, length=length, seed=seed, given=given, complete=complete, monitor=monitor)
+        return pd.concat(frames, ignore_index=True)
+
+    def stream(
+        self,
+        n: int,
+        *,
+        length: int | None = None,
+        seed: int | None = None,
+        given: Given | None = None,
+        complete: bool = False,
+        monitor: Monitor = Monitor(),
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `sample` in frames of whole sequences, for more than memory holds."""
         key, schema = key_from(seed), self.schema
         generator = generator_from(key)
-        request = self._request(require_count("n", n, 1), length, given, complete, generator)
-        drawn = self.draw(key, request, monitor)
-        entities, steps = np.repeat(np.arange(n), drawn.lengths), counting_up(drawn.lengths)
-        positions = request.starts[entities] + elapsed(drawn, steps)
-        fixed = request.given and [at_steps(values, entities, steps) for values in request.given]
-        frame = schema.frame(self.assemble(drawn.parts, positions, entities, fixed), positions, entities, generator)
-        if schema.entity is None:
-            frame.insert(0, unused_name("sequence", frame.columns), entities)
-        return frame
+        whole = self._request(require_count("n", n, 1), length, given, complete, generator)
+        longest, rows_done = whole.length or schema.window, 0
+        for chunk in even_chunks(n, max(CHUNK_SEQUENCES, CHUNK_ROWS // longest)):
+            own = slice(chunk.start, chunk.stop)
+            request = whole._replace(
+                starts=whole.starts[own], given=whole.given and [part[own] for part in whole.given]
+            )
+            drawn = self.draw(subkey(key, chunk.start), request, monitor.within(chunk.start / n, chunk.stop / n))
+            entities, steps = np.repeat(np.arange(len(chunk)), drawn.lengths), counting_up(drawn.lengths)
+            positions = request.starts[entities] + elapsed(drawn, steps)
+            fixed = request.given and [at_steps(values, entities, steps) for values in request.given]
+            values = self.assemble(drawn.parts, positions, entities, fixed)
+            frame = schema.frame(values, positions, entities, generator, Place(chunk.start, rows_done, n, n * longest))
+            if schema.entity is None:
+                frame.insert(0, unused_name("sequence", frame.columns), chunk.start + entities)
+            rows_done += len(frame)
+            yield frame
 
     def sample_array(self, n: int, *, length: int | None = None, **options: Any) -> np.ndarray:
         """The same shaped (count, time, channel), without the entity and time columns."""
@@ -140,7 +165,7 @@ class SeriesModel(StoredModel, ABC):
         starts = timeline.draw_starts(generator, count, room)
         if frame.empty:
             return Request(starts, length, None, complete)
-        frame = frame if scenario else given_frame(frame, count)
+        frame = frame if scenario else given_frame(frame, count).iloc[np.arange(count) % len(frame)]
         if not set(times).isdisjoint(frame.columns):
             positions = timeline.grid.positions(timeline.clock.moments(frame))
             starts = np.full(count, positions[0]) if scenario else positions

@@ -17,6 +17,7 @@ from sgm_jax.diffusion import Sampler
 from sgm_jax.networks.history import HistoryEncoder
 from sgm_jax.rows.model import Architecture, RowModel
 from sgm_jax.series.channel_tables import Bounds, ChannelTables, Memory
+from sgm_jax.series.seasons import Seasons, no_seasons
 from sgm_jax.training import Params
 
 DAILY_HARMONICS, YEARLY_HARMONICS = 6, 2
@@ -33,6 +34,9 @@ class Setting(NamedTuple):
     """Each channel's next known value, or NaN."""
     wait: Any
     """How many rows later that comes: 0 for a cell that is itself known."""
+    seasons: Seasons
+    season_ahead: Any
+    """`Seasons.at` of the row that `upcoming` is in."""
 
 
 class State(NamedTuple):
@@ -42,24 +46,25 @@ class State(NamedTuple):
     """What the irregular gaps drawn so far add to the phases."""
 
 
-def calendar(phases: Float[Array, "batch 4"], cycles: tuple[bool, ...]) -> Float[Array, "batch feature"]:
+def calendar(phases: Float[Any, "batch 4"], cycles: tuple[bool, ...], xp: Any = jnp) -> Float[Any, "batch feature"]:
     day, week, year, through = (phases[:, [place]] for place in range(4))
 
-    def waves(turns: Array, harmonics: int) -> Array:
-        angles = 2 * jnp.pi * turns * jnp.arange(1, harmonics + 1)[None]
-        return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], 1)
+    def waves(turns: Any, harmonics: int) -> Any:
+        angles = 2 * np.pi * turns * xp.arange(1, harmonics + 1)[None]
+        return xp.concatenate([xp.sin(angles), xp.cos(angles)], 1)
 
-    weekday = jax.nn.one_hot(jnp.floor(7 * week[:, 0] + 1e-5).astype(int) % 7, 7)
-    features = waves(day, DAILY_HARMONICS), weekday, waves(year, YEARLY_HARMONICS), 4 * jnp.clip(through, 0, 1) - 2
-    return jnp.concatenate([phases[:, :0], *(part for part, used in zip(features, cycles, strict=True) if used)], 1)
+    weekday = xp.floor(7 * week + 1e-5) % 7 == xp.arange(7)[None]
+    features = waves(day, DAILY_HARMONICS), weekday, waves(year, YEARLY_HARMONICS), 4 * xp.clip(through, 0, 1) - 2
+    return xp.concatenate([phases[:, :0], *(part for part, used in zip(features, cycles, strict=True) if used)], 1)
 
 
-def next_known(known: Any, xp: Any = jnp) -> tuple[Any, Any]:
-    """`Setting.upcoming` and `Setting.wait`, from values shaped (batch, time, channel) that are NaN where unknown."""
+def setting_of(phases: Any, static: Any, known: Any, seasons: Seasons, xp: Any = jnp) -> Setting:
+    """All are shaped (batch, time, ...). `known` is NaN in the cells that are not."""
     length = known.shape[1]
     rows = xp.arange(length)[None, :, None]
     following = xp.minimum.accumulate(xp.where(xp.isnan(known), length - 1, rows)[:, ::-1], axis=1)[:, ::-1]
-    return xp.take_along_axis(known, following, 1), (following - rows).astype("float32")
+    upcoming, ahead = xp.take_along_axis(known, following, 1), xp.take_along_axis(seasons.at, following[:, :, None], 1)
+    return Setting(phases, static, upcoming, (following - rows).astype("float32"), seasons, ahead)
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Recursion:
     tables: ChannelTables
     architecture: Architecture
     cycles: tuple[bool, ...]
+    periods: tuple[int, ...]
     gap_rates: tuple[float, ...] | None
     """Where times are irregular, the last channel is the gap before each row, and this turns it into phases."""
 
@@ -76,17 +82,21 @@ class Recursion:
 
     @property
     def encoder(self) -> HistoryEncoder:
-        return HistoryEncoder(self.architecture.numbers.width * 3 // 4, 64)
+        return HistoryEncoder(self.architecture.numbers.width * 3 // 4, 64, len(self.tables.layout.marginals))
+
+    @property
+    def context_size(self) -> int:
+        return self.encoder.width + self.encoder.state + self.encoder.forecasts
 
     def init(self, key: Array, static_features: int) -> Params:
         row = jnp.zeros((1, len(self.tables.channels)))
-        features = self._features(
-            self.tables.begin(row), Setting(jnp.zeros((1, 4)), jnp.zeros((1, static_features)), row, row)
-        )
+        seasons = no_seasons(1, len(self.periods), row.shape[1])
+        setting = Setting(jnp.zeros((1, 4)), jnp.zeros((1, static_features)), row, row, seasons, seasons.at)
+        inputs = jax.tree.map(lambda part: part[None], self._inputs(self.tables.begin(row), setting))
         encoder_key, *keys = jax.random.split(key, 3)
-        size = self.encoder.width + self.encoder.state
+        size = self.context_size
         parts = {part: self.rows.init(part, key, size) for part, key in zip(self.rows.parts, keys, strict=False)}
-        return {"history": self.encoder.init(encoder_key, features[None]), **parts}
+        return {"history": self.encoder.init(encoder_key, *inputs), **parts}
 
     def contexts(self, params: Params, rows: Float[Array, "batch time channel"], setting: Setting) -> Array:
         """For each row after the first, given the true ones before it. `setting` is of those rows."""
@@ -96,13 +106,15 @@ class Recursion:
 
         _, memories = jax.lax.scan(remember, self.tables.begin(rows[:, 0]), rows[:, 1:].swapaxes(0, 1))
         memories = jax.tree.map(lambda part: part.swapaxes(0, 1), memories)
-        flat = jax.tree.map(lambda part: part.reshape(part.shape[0] * part.shape[1], -1), (memories, setting))
-        features = self._features(*flat).reshape(len(rows), rows.shape[1] - 1, -1)
-        contexts: Array = self.encoder.apply(params["history"], features)[0]
+        flat = jax.tree.map(
+            lambda part: part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]), (memories, setting)
+        )
+        inputs = jax.tree.map(lambda part: part.reshape(len(rows), rows.shape[1] - 1, -1), self._inputs(*flat))
+        contexts: Array = self.encoder.apply(params["history"], *inputs)[0]
         return contexts
 
-    def start(self, first: np.ndarray, fallback: np.ndarray | None = None) -> State:
-        zeros = (np.zeros((len(first), size), np.float32) for size in (self.encoder.state, 4))
+    def start(self, first: Array, fallback: Array) -> State:
+        zeros = (jnp.zeros((len(first), size)) for size in (self.encoder.state, 4))
         return State(self.tables.begin(first, fallback), *zeros)
 
     def advance(
@@ -121,13 +133,14 @@ class Recursion:
 
         def step(state: State, inputs: Any) -> tuple[State, Array]:
             key, setting, foreseen, wanted = inputs
-            features = self._features(state.memory, setting._replace(phases=setting.phases + state.drift))
-            encoded: Any = self.encoder.apply(params["history"], features[:, None], state.hidden)
+            inputs = self._inputs(state.memory, setting._replace(phases=setting.phases + state.drift))
+            inputs = jax.tree.map(lambda part: part[:, None], inputs)
+            encoded: Any = self.encoder.apply(params["history"], *inputs, state.hidden)
             context, hidden = (part[:, 0] for part in encoded)
 
             def draw() -> Array:
                 drawn = self.rows.sample(params, sampler, key, context, barred=barred)
-                row = self.tables.next_row(state.memory, drawn, bounds)
+                row = self.tables.next_row(state.memory, drawn, bounds, params.get("probabilities"))
                 return jnp.where(wanted, row, foreseen)
 
             row = jax.lax.cond(wanted.any(), draw, lambda: foreseen)
@@ -141,8 +154,21 @@ class Recursion:
         state, rows = jax.lax.scan(step, state, (jax.random.split(key, foreseen.shape[1]), *by_time))
         return state, rows.swapaxes(0, 1)
 
-    def _features(self, memory: Memory, setting: Setting) -> Array:
-        foresight = self.tables.foresight(memory, setting.upcoming, setting.wait)
-        return jnp.concatenate(
-            [self.tables.features(memory), foresight, calendar(setting.phases, self.cycles), setting.static], 1
-        )
+    def _inputs(self, memory: Memory, setting: Setting) -> tuple[Array, Array | None]:
+        """The encoder's features, and how much of the last seasons is remembered."""
+        tables, seasons = self.tables, setting.seasons
+        remembers = jnp.mean(seasons.weight[:, 0], 1, keepdims=True) if self.periods else None
+        # The last few days say more than the calendar and the levels, which would pull back to the training period.
+        absolute = 1 if remembers is None else 1 - remembers
+        features = [
+            tables.features(memory, absolute),
+            tables.foresight(memory, setting.upcoming, setting.wait, absolute),
+            absolute * calendar(setting.phases, self.cycles),
+            setting.static,
+        ]
+        for place in range(len(self.periods)):
+            ahead = jnp.where(jnp.isnan(setting.upcoming), jnp.nan, setting.season_ahead[:, place])
+            features.append(
+                tables.seasonal(memory, Seasons(*(part[:, place] for part in seasons)), ahead, setting.wait)
+            )
+        return jnp.concatenate(features, 1), remembers

@@ -120,7 +120,6 @@ def score_loss(
     return batch_loss(loss_key, named_sde(config.sde), score_given, x, context, config.train.objective).mean()
 
 
-@partial(jax.jit, static_argnames=("config", "count", "length", "channels"))
 def generate(
     config: TSGM, weights: dict[str, Any], key: Array, count: int, length: int, channels: int
 ) -> Float[Array, "count length channels"]:

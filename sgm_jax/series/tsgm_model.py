@@ -1,14 +1,18 @@
 """TSGM with data frames in and out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 from jax import Array
 
+from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Values
 from sgm_jax.data.marginal import Extent, Marginal, fit_extent, fit_marginal
 from sgm_jax.data.sequences import Order, Schema
 from sgm_jax.data.windows import held_out_rows, window_starts
+from sgm_jax.devices import scaled_for_device
 from sgm_jax.drawing import generator_from, in_batches, require_finite
 from sgm_jax.errors import InputError, needs_fast_recipe
 from sgm_jax.series.model import Drawn, Request, SeriesModel
@@ -41,13 +45,12 @@ class TSGMModel(SeriesModel):
         lengths = np.full(count, request.length or self.config.window)
         if self.lengths and request.length is None:
             lengths = self.lengths.quantile(generator_from(key).permutation(count) / count + 0.5 / count).astype(int)
+        batch = scaled_for_device(SAMPLING_BATCH)
         scaled = in_batches(
-            lambda key: generate(
-                self.config, self.weights, key, SAMPLING_BATCH, int(lengths.max()), len(self.scalings)
-            ),
+            partial(_generator(self.config, batch, int(lengths.max()), len(self.scalings)), self.weights),
             key,
             count,
-            SAMPLING_BATCH,
+            batch,
             lambda done: monitor.report(Progress("sampling", done)),
         )
         rows = require_finite(scaled)[np.arange(lengths.max()) < lengths[:, None]].astype(float)
@@ -56,6 +59,11 @@ class TSGMModel(SeriesModel):
             for own, column in zip(self.scalings, rows.T, strict=True)
         ]
         return Drawn(lengths, parts, None) if self.schema.timeline.regular else Drawn(lengths, parts[:-1], parts[-1])
+
+
+@cache
+def _generator(config: TSGM, count: int, length: int, channels: int) -> Callable[..., Array]:
+    return compiled_over_rows(partial(generate, config, count=count, length=length, channels=channels))
 
 
 def check_columns(schema: Schema) -> None:

@@ -4,16 +4,21 @@ import errno
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import jax
 import numpy as np
 
+from sgm_jax.devices import is_first_host, wait_for_hosts
 from sgm_jax.errors import InputError
 from sgm_jax.storage.atomic import staged
 
 DOCUMENT, ARRAYS = "model.json", "arrays"
+_ORBAX_LOCK = Lock()
 
 
 def digest(document: Any, arrays: Any) -> str:
@@ -24,19 +29,40 @@ def digest(document: Any, arrays: Any) -> str:
 
 
 def write_bundle(folder: Path, document: dict[str, Any], arrays: dict[str, Any]) -> None:
-    from orbax.checkpoint import v1 as orbax  # slow to import, and not needed until something is saved
+    """Every host has all the arrays, so the first writes them while the others wait."""
+    wait_for_hosts()
+    if is_first_host():
+        _write(folder, document, jax.tree.map(np.asarray, arrays))
+    wait_for_hosts()
 
-    arrays = jax.tree.map(np.asarray, arrays)
+
+def _write(folder: Path, document: dict[str, Any], arrays: dict[str, Any]) -> None:
     with staged(folder) as draft:
         draft.mkdir()
         if jax.tree.leaves(arrays):
             try:
-                orbax.save(draft / ARRAYS, arrays)
+                with _orbax() as orbax:
+                    orbax.save(draft / ARRAYS, arrays)
             except ValueError as error:  # which is how tensorstore reports a failed write
                 code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
                 raise OSError(code, os.strerror(code), str(folder)) from error
         text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
         (draft / DOCUMENT).write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _orbax() -> Iterator[Any]:
+    """For one thread at a time, and set to act as if this host were the only one."""
+    with _ORBAX_LOCK:
+        from orbax.checkpoint import v1 as orbax  # slow to import
+
+        context = orbax.Context()
+        if jax.process_count() > 1:
+            context.multiprocessing.primary_host = jax.process_index()
+            context.multiprocessing.active_processes = {jax.process_index()}
+            context.multiprocessing.barrier_sync_key_prefix = f"host{jax.process_index()}"
+        with context:
+            yield orbax
 
 
 def read_document(folder: Path) -> dict[str, Any]:
@@ -50,10 +76,9 @@ def read_document(folder: Path) -> dict[str, Any]:
 
 def read_arrays(folder: Path, document: dict[str, Any]) -> dict[str, Any]:
     """The arrays, once they and the document have matched the checksum."""
-    from orbax.checkpoint import v1 as orbax
-
     try:
-        arrays: Any = orbax.load((folder / ARRAYS).resolve()) if (folder / ARRAYS).exists() else {}
+        with _orbax() as orbax:
+            arrays: Any = orbax.load((folder / ARRAYS).resolve()) if (folder / ARRAYS).exists() else {}
     except Exception as error:  # orbax and tensorstore raise many kinds
         raise InputError(f"{folder} is damaged: {ARRAYS}/ can't be read") from error
     content = {name: value for name, value in document.items() if name != "checksum"}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import jax
 from pydantic import TypeAdapter
 
+from sgm_jax.devices import replicated
 from sgm_jax.errors import InputError
 from sgm_jax.storage.bundle import ARRAYS, DOCUMENT, read_arrays, read_document, write_bundle
 
@@ -41,7 +41,7 @@ def load_model(folder: Path, classes: Iterable[type[StoredModel]]) -> Any:
     document = read_document(folder)
     if isinstance(version := document.get("format"), int) and version > FORMAT:
         raise InputError(f"{folder} has format {version}, and this sgm_jax reads up to {FORMAT}: upgrade sgm_jax")
-    weights = jax.device_put(read_arrays(folder, document))
+    weights = replicated(read_arrays(folder, document))
     known = {kind.__name__: kind for kind in classes}
     if document.get("class") not in known:
         raise InputError(f"{folder} holds no model that this sgm_jax knows")

@@ -13,7 +13,8 @@ from sgm_jax.data.kinds import Kind
 from sgm_jax.data.markers import Markers
 from sgm_jax.drawing import key_from
 from sgm_jax.rows.budget import choose_recipe
-from sgm_jax.tables.fast import FastTable, fit_fast
+from sgm_jax.tables.fast import FastTable
+from sgm_jax.tables.fast_fitting import fit_fast
 from sgm_jax.tables.model import TableModel
 from sgm_jax.tables.stasy import STaSy, STaSyModel
 from sgm_jax.tables.stasy_training import train_stasy
@@ -30,9 +31,10 @@ class TablePlan:
     values: Values
 
     def fit(self, seed: int = 0, monitor: Monitor = Monitor()) -> TableModel:
-        cells, key = self.codec.split(self.values), key_from(seed)
+        key = key_from(seed)
         if isinstance(self.recipe, FastTable):
-            return fit_fast(self.recipe, self.codec, cells, key, monitor)
+            return fit_fast(self.recipe, self.codec, self.values, key, monitor)
+        cells = self.codec.split(self.values)
         return STaSyModel(train_stasy(self.recipe, self.codec.fields, cells, key, monitor), self.codec, self.recipe)
 
 

@@ -1,18 +1,20 @@
 """STaSy (Kim et al. 2023): a score network on min-max scaled numbers and one-hot categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any
 
-import jax
 import numpy as np
 from annotated_types import Ge, MinLen
 from jax import Array
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Cells, Values
 from sgm_jax.data.fields import Field, join_cells, split_cells
 from sgm_jax.data.marginal import Extent, Marginal
+from sgm_jax.devices import scaled_for_device
 from sgm_jax.diffusion import SDE, VE, Objective, Sampler, ScoreFn, SDEName, named_sde, score_from_velocity
 from sgm_jax.drawing import in_batches, require_finite
 from sgm_jax.errors import needs_fast_recipe
@@ -104,9 +106,8 @@ def from_vectors(fields: tuple[Field, ...], vectors: np.ndarray, complete: bool)
     return cells
 
 
-@partial(jax.jit, static_argnames="config")
 def _generate(config: STaSy, weights: dict[str, Any], key: Array) -> Array:
-    shape = SAMPLING_BATCH, len(weights["centre"])
+    shape = scaled_for_device(SAMPLING_BATCH), len(weights["centre"])
     scaled = config.sampler(key, config.process(), config.score(weights["score"]), shape)
     return weights["centre"][None] + weights["spread"][None] * scaled
 
@@ -116,15 +117,21 @@ class STaSyModel(TableModel):
     config: STaSy
     recipe = "stasy"
 
+    @cached_property
+    def _generate(self) -> Callable[..., Array]:
+        return compiled_over_rows(partial(_generate, self.config))
+
     def draw(self, key: Array, count: int, fixed: Values | None, complete: bool) -> Cells:
         if fixed:
             raise needs_fast_recipe(self.recipe, "sample with given columns")
 
+        size = scaled_for_device(SAMPLING_BATCH)
+
         def batch(key: Array) -> Cells:
-            vectors = _generate(self.config, self.weights, key) if self.weights else np.zeros((SAMPLING_BATCH, 0))
+            vectors = self._generate(self.weights, key) if self.weights else np.zeros((size, 0))
             fields = scaled_fields(self.codec.fields)
             parts = join_cells(fields, from_vectors(fields, require_finite(np.asarray(vectors)), complete))
             return split_cells(self.codec.fields, parts)
 
-        cells: Cells = in_batches(batch, key, count, SAMPLING_BATCH)
+        cells: Cells = in_batches(batch, key, count, size)
         return cells

@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from sgm_jax.compiling import compiled
 from sgm_jax.data.codec import Cells
 from sgm_jax.data.fields import Field, join_cells, split_cells
+from sgm_jax.devices import shared_out
 from sgm_jax.diffusion import batch_loss, karras_times, log_likelihood
 from sgm_jax.drawing import generator_from
 from sgm_jax.networks import Vocabulary
@@ -74,7 +76,7 @@ def _scaled(config: STaSy, layout: Layout, cells: Cells) -> _Table:
 
 def _vectors(vocabulary: Vocabulary, table: _Table, rows: Array) -> Array:
     raw = jnp.concatenate([vocabulary.indicators(table.tokens[rows]), table.numbers[rows]], 1)
-    return (raw - table.centre[None]) / table.spread[None]
+    return shared_out((raw - table.centre[None]) / table.spread[None])
 
 
 def _step(
@@ -115,12 +117,13 @@ def _fine_tune(
     optimiser = Optimiser("adam", config.fine_tune.rate, warmup=0, anneal=False, ema=0)
     update, learner = partial(_step, config, vocabulary, optimiser, False), optimiser.start(params)
     probe_key, *epoch_keys = jax.random.split(key, 1 + config.fine_tune.epochs)
+    log_probabilities = compiled(partial(_log_probabilities, config, vocabulary))
     # The same probes each time, so that an estimate falls only if the model has changed.
-    thresholds = np.asarray(_log_probabilities(config, vocabulary, params, table, probe_key))
+    thresholds = np.asarray(log_probabilities(params, table, probe_key))
     chosen = thresholds <= np.median(thresholds)
     for epoch, epoch_key in enumerate(epoch_keys, 1):
         if epoch > 1:
-            chosen = np.asarray(_log_probabilities(config, vocabulary, learner.params, table, probe_key)) < thresholds
+            chosen = np.asarray(log_probabilities(learner.params, table, probe_key)) < thresholds
         pooled = table._replace(
             pool=np.argsort(~chosen, kind="stable").astype(np.int32), pool_size=np.int32(chosen.sum())
         )
@@ -129,7 +132,6 @@ def _fine_tune(
     return learner.params
 
 
-@partial(jax.jit, static_argnames=("config", "vocabulary"))
 def _log_probabilities(config: STaSy, vocabulary: Vocabulary, params: Params, table: _Table, key: Array) -> Array:
     tuning, sde, count = config.fine_tune, config.process(), len(table.pool)
     times = karras_times(sde, tuning.solver_steps) if tuning.solver_steps else None

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from sgm_jax.devices import is_first_host, replicated
 from sgm_jax.errors import InputError
 from sgm_jax.storage.bundle import read_arrays, read_document, write_bundle
 
@@ -14,7 +15,7 @@ def save_checkpoint(folder: Path, step: int, identity: str, record: dict[str, An
     newest = folder / f"{step:09d}"
     write_bundle(newest, {"identity": identity, "record": record}, {"leaves": jax.tree.leaves(state)})
     # This also clears what a kill during an earlier save left behind.
-    for other in set(folder.glob("*/")) - {newest}:
+    for other in set(folder.glob("*/")) - {newest} if is_first_host() else ():
         shutil.rmtree(other)
 
 
@@ -26,5 +27,5 @@ def load_checkpoint(folder: Path, identity: str, template: Any) -> tuple[dict[st
     document = read_document(newest)
     if document.get("identity") != identity:
         raise InputError(f"{folder.parent} holds checkpoints from other data or settings; delete it to start afresh")
-    leaves = jax.device_put(read_arrays(newest, document)["leaves"])
+    leaves = replicated(read_arrays(newest, document)["leaves"])
     return document["record"], jax.tree.unflatten(jax.tree.structure(template), leaves)

@@ -8,7 +8,7 @@ import json
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +18,7 @@ import numpy as np
 from jax import Array
 
 from sgm_jax.compiling import compiled
+from sgm_jax.devices import agreed, is_first_host, replicated
 from sgm_jax.errors import DivergedError
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.storage.bundle import digest
@@ -44,6 +45,8 @@ class Stage(Generic[State]):
     steps_per_call: int = 50
     seconds: float | None = None
     """A time limit. The clock's progress then follows whichever runs out first."""
+    finale: float = 0.0
+    """The share of the steps that carry on from the best state, with no validation, to the end of the schedule."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +65,21 @@ class Monitor:
     report: Callable[[Progress], None] = lambda progress: None
     checkpoint_seconds: float = 30.0
 
+    def within(self, start: float, stop: float) -> "Monitor":
+        """For the part of a longer job that lies between these shares of it."""
+        return replace(self, report=lambda own: self.report(replace(own, done=start + (stop - start) * own.done)))
+
 
 @dataclass
 class _Record:
     step: int = 0
     seconds: float = 0.0
     done: float = 0.0
-    best_loss: float | None = None
+    leg: tuple[int, int, float, float] = (0, 0, 0.0, 0.0)
+    """The first step and the length of the present leg, and `done` and `seconds` at its start."""
+    finale: bool = False
+    best: tuple[float, int, float] | None = None
+    """The lowest held-out loss, with the step and `done` at which it came."""
     since_best: int = 0
     log: list[dict[str, float]] = field(default_factory=list)
 
@@ -77,64 +88,78 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
     """Runs the stage, or what is left of it. `data` is a tree of arrays that stays on the device."""
     if stage.steps == 0:
         return state
-    record, best = _Record(), state
+    record, best = _Record(leg=(0, stage.steps, 0.0, 0.0)), state
     folder = monitor.folder and monitor.folder / "checkpoints" / stage.name
     if folder:
         identity = digest([repr(stage.settings), stage.steps], [data, jax.random.key_data(key)])
         if found := load_checkpoint(folder, identity, (state, best)):
             record, (state, best) = _Record(**found[0]), found[1]
-    data = jax.device_put(data)
-    advance = compiled(_advance, static_argnames="update")
+    state, best, data = replicated((state, best, data))
+    advance = compiled(advance_steps, static_argnames="update")
     validate = stage.validate and compiled(stage.validate)
-    saved_at = time.monotonic()
-    started_at = saved_at - record.seconds
+    started_at, saved_at = time.monotonic() - record.seconds, record.seconds
 
     while record.done < 1:
+        first, length, done_then, seconds_then = record.leg
         to_validation = stage.validate_every - record.step % stage.validate_every
-        stop = min(record.step + min(stage.steps_per_call, to_validation), stage.steps)
-        state, mean_loss = advance(stage.update, state, data, key, record.step, stop, stage.steps, record.done)
+        stop = min(record.step + min(stage.steps_per_call, to_validation), first + length)
+        clock, pace = Clock(record.step, record.done, record.finale), (1 - done_then) / length
+        state, mean_loss = advance(stage.update, state, data, key, clock, stop, pace)
         loss = _require_finite(mean_loss, stage, stop, folder)
-        record.step, record.seconds = stop, time.monotonic() - started_at
-        record.done = min(1.0, max(stop / stage.steps, record.seconds / (stage.seconds or math.inf)))
+        record.step, record.seconds = stop, float(agreed(time.monotonic() - started_at))
+        by_time = (record.seconds - seconds_then) / max((stage.seconds or math.inf) - seconds_then, 1e-9)
+        record.done = 1 - (1 - done_then) * max(0.0, 1 - max((stop - first) / length, by_time))
         entry = {"step": stop, "seconds": round(record.seconds, 2), "loss": loss}
 
-        if validate is None:
+        searched = record.done >= 1 - stage.finale
+        if validate is None or record.finale:
             best = state
-        elif stop % stage.validate_every == 0 or record.done == 1:
+        elif stop % stage.validate_every == 0 or searched:
             entry["held_out_loss"] = held_out = _require_finite(validate(state, data), stage, stop, folder)
             record.since_best += 1
-            if record.best_loss is None or held_out < record.best_loss:
-                best, record.best_loss, record.since_best = state, held_out, 0
-            if record.since_best == stage.patience:
-                record.done = 1.0
+            if record.best is None or held_out < record.best[0]:
+                best, record.best, record.since_best = state, (held_out, stop, record.done), 0
+            if searched or record.since_best == stage.patience:
+                state, record = best, _after_search(stage, record)
 
         record.log.append(entry)
-        saving = record.done == 1 or time.monotonic() - saved_at >= monitor.checkpoint_seconds
+        saving = record.done == 1 or record.seconds - saved_at >= monitor.checkpoint_seconds
         if saving:
             # The last update can break the weights after its own loss was computed.
-            _require_finite(
-                sum(float(np.sum(leaf)) for leaf in jax.tree.leaves(jax.device_get(state))), stage, stop, folder
-            )
+            total = sum(float(np.sum(leaf)) for leaf in jax.tree.leaves(jax.device_get(state)))
+            _require_finite(total, stage, stop, folder)
+            saved_at = record.seconds
         if folder and saving:
-            write_text(folder.parents[1] / f"{stage.name}.jsonl", "".join(json.dumps(row) + "\n" for row in record.log))
+            if is_first_host():
+                log = "".join(json.dumps(row) + "\n" for row in record.log)
+                write_text(folder.parents[1] / f"{stage.name}.jsonl", log)
             save_checkpoint(folder, stop, identity, asdict(record), (state, best))
-            saved_at = time.monotonic()
         monitor.report(Progress(stage.name, record.done, loss))
     return best
 
 
-def _advance(
-    update: Update[State], state: State, data: Any, key: Array, start: int, stop: int, steps: int, done: float
+def _after_search(stage: Stage[State], record: _Record) -> _Record:
+    assert record.best
+    _, step, done = record.best
+    length = round(step * stage.finale / (1 - stage.finale))
+    if length == 0:
+        return replace(record, done=1.0)
+    done = min(done, 1 - stage.finale)
+    return replace(record, done=done, leg=(record.step, length, done, record.seconds), finale=True)
+
+
+def advance_steps(
+    update: Update[State], state: State, data: Any, key: Array, clock: Clock, stop: int, pace: float
 ) -> tuple[State, Array]:
-    """Steps start to stop, and their mean loss. The bounds are traced, so every call shares one compilation."""
+    """The steps up to `stop`, and their mean loss. The bounds are traced, so every call shares one compilation."""
 
     def body(step: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-        clock = Clock(step, jnp.maximum(step / steps, done))
-        state, loss = update(carry[0], jax.random.fold_in(key, step), clock, data)
+        now = Clock(step, jnp.minimum(clock.progress + pace * (step - clock.step), 1), clock.finale)
+        state, loss = update(carry[0], jax.random.fold_in(key, step), now, data)
         return state, carry[1] + loss
 
-    state, total = jax.lax.fori_loop(start, stop, body, (state, jnp.zeros(())))
-    return state, total / (stop - start)
+    state, total = jax.lax.fori_loop(clock.step, stop, body, (state, jnp.zeros(())))
+    return state, total / (stop - clock.step)
 
 
 def _require_finite(loss: Array | float, stage: Stage[State], step: int, folder: Path | None) -> float:

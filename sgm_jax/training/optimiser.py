@@ -17,9 +17,11 @@ Params = Any
 
 
 class Clock(NamedTuple):
-    step: Array
-    progress: Array
+    step: Any
+    progress: Any
     """From 0 to 1. Under a time limit it can run ahead of the steps, so that the schedule still ends."""
+    finale: Any = False
+    """See `Stage.finale`."""
 
 
 class Learner(NamedTuple):

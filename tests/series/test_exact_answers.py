@@ -18,7 +18,7 @@ def frame(var_process):
 
 @pytest.fixture(scope="module")
 def model(frame):
-    return sgm_jax.fit_series(frame[::-1], time="time", window=16, steps=700)
+    return sgm_jax.fit_series(frame[::-1], time="time", window=16, steps=1000)
 
 
 def test_ten_times_the_window_keeps_the_covariances_and_the_calendar(model, frame, var_process):
@@ -43,7 +43,7 @@ def test_forecast_means_and_intervals(model, frame, var_process):
     for step in range(4):
         mean, covariance = transition @ mean, transition @ covariance @ transition.T + noise
         np.testing.assert_allclose(
-            (bands[:, step] - mean) / np.sqrt(np.diag(covariance)), [[-1.645] * 2, [0, 0], [1.645] * 2], atol=0.5
+            (bands[:, step] - mean) / np.sqrt(np.diag(covariance)), [[-1.645] * 2, [0, 0], [1.645] * 2], atol=0.35
         )
 
 
@@ -65,10 +65,13 @@ def test_a_gap_is_filled_from_both_of_its_ends(model, frame, var_process):
     np.testing.assert_allclose(np.sqrt((errors**2).mean((0, 1))), np.sqrt(np.diag(covariance)), rtol=0.2)
 
 
-def test_a_scenario_steers_the_other_channels(model):
-    high, low = (model.sample(60, seed=0, given={"a": [level] * 12}) for level in (3.0, -3.0))
-    # Holding a still draws b towards -0.26 a. The model gets the direction, but not the full size.
-    assert (high["a"] == 3).all() and -2 < high["b"].mean() - low["b"].mean() < -0.2
+def test_a_scenario_steers_the_other_channels(model, var_process):
+    _, transition, noise, _ = var_process
+    high, low = (model.sample(256, seed=0, given={"a": [level] * 12}) for level in (3.0, -3.0))
+    # With a held still, b settles where the shocks (I - A) x that it takes to stay there are likeliest.
+    cost = (np.eye(2) - transition).T @ np.linalg.inv(noise) @ (np.eye(2) - transition)
+    effect = (high["b"] - low["b"]).to_numpy().reshape(-1, 12)[:, 5:].mean() / 2
+    assert (high["a"] == 3).all() and effect == pytest.approx(-3 * cost[0, 1] / cost[1, 1], abs=0.2)
     assert model.sample(1, given={"time": "2022-06-01"})["time"][0] == pd.Timestamp("2022-06-01", tz="Europe/Rome")
 
 

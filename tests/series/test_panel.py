@@ -60,3 +60,10 @@ def test_real_entities_are_forecast_and_imputed_with_their_rare_values_intact(mo
     filled = model.impute(history, seed=0)
     assert (filled["lab"] != -200).all()
     pd.testing.assert_frame_equal(filled.assign(lab=filled["lab"].mask(history["lab"] == -200, -200)), history)
+
+
+def test_a_stream_keeps_entities_whole_and_distinct(model, monkeypatch):
+    monkeypatch.setattr("sgm_jax.series.model.CHUNK_ROWS", 1)
+    frames = list(model.stream(1100, seed=0))
+    assert len(frames) == 3 and sum(frame["patient"].nunique() for frame in frames) == 1100
+    assert pd.concat(frames)["patient"].nunique() == 1100

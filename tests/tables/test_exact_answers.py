@@ -18,6 +18,7 @@ def model():
 
 
 def test_moments(model):
+    assert len(model.weights["leaps"]) <= 4
     rows = model.sample(8000, seed=0)
     np.testing.assert_allclose(rows.std(), np.sqrt(np.diag(COVARIANCE)), rtol=0.05)
     np.testing.assert_allclose(rows.corr(), FRAME.corr(), atol=0.04)

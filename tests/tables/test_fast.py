@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +134,19 @@ def test_impute_changes_only_the_missing_cells(model, orders):
 
 def test_complete_rows_have_no_missing_cell(model):
     assert model.sample(200, complete=True)["rating"].notna().all()
+
+
+@pytest.mark.parametrize("extension", ["csv.gz", "parquet"])
+def test_a_stream_is_written_as_one_table_with_unique_identifiers(model, tmp_path, monkeypatch, extension):
+    monkeypatch.setattr("sgm_jax.tables.model.CHUNK_ROWS", 300)
+    assert [len(frame) for frame in model.stream(1000)] == [250] * 4
+    assert sgm_jax.write(model.stream(1000, seed=0), tmp_path / f"rows.{extension}") == 1000
+    rows = sgm_jax.read(tmp_path / f"rows.{extension}")
+    assert rows["order_id"].is_unique and rows["email"].is_unique
+    assert rows["price"].tolist() == model.sample(1000, seed=0)["price"].tolist()
+
+
+def test_a_new_count_or_seed_compiles_nothing(model, rows, caplog):
+    with jax.log_compiles():
+        model.sample(7, seed=5), model.sample(1234)
+    assert "Compiling" not in caplog.text

@@ -107,3 +107,11 @@ def test_progress_is_plain_lines_outside_a_terminal(capsys):
         train(STAGE, START, X, KEY, monitor)
     lines = capsys.readouterr().err.splitlines()
     assert lines[-1].startswith("fit 100%  loss") and "\x1b" not in "".join(lines)
+
+
+def test_a_finale_goes_on_from_the_best_state_to_the_end_of_the_schedule():
+    def update(state, key, clock, _):
+        return jnp.array([state[0] + 1, state[1] + clock.finale, clock.progress]), 0.0
+
+    stage = Stage("count", 5000, update, None, lambda state, _: (state[0] - 200) ** 2, 100, patience=2, finale=0.2)
+    np.testing.assert_allclose(train(stage, jnp.zeros(3), X, KEY), [250, 50, 1], atol=0.02)
