@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -16,6 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 ACCELERATOR_BATCHES = 8
 """How many times larger a batch is on an accelerator, where a small one costs as much."""
+LONGEST_PATH = 4096
 
 Result = TypeVar("Result")
 Size = TypeVar("Size", int, float)
@@ -60,6 +62,11 @@ def agreed(value: Any) -> Any:
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
     return broadcast_one_to_all(np.asarray(value))
+
+
+def agreed_path(path: Path) -> Path:
+    spelt = np.frombuffer(os.fsencode(path).ljust(LONGEST_PATH, b"\0"), np.uint8)
+    return Path(os.fsdecode(np.asarray(agreed(spelt), np.uint8).tobytes().rstrip(b"\0")))
 
 
 def wait_for_hosts() -> None:

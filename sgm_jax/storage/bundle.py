@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from sgm_jax.devices import is_first_host, wait_for_hosts
+from sgm_jax.devices import agreed_path, is_first_host, wait_for_hosts
 from sgm_jax.errors import InputError
 from sgm_jax.storage.atomic import staged
 
@@ -29,40 +29,30 @@ def digest(document: Any, arrays: Any) -> str:
 
 
 def write_bundle(folder: Path, document: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """Every host has all the arrays, so the first writes them while the others wait."""
+    """Every host calls this with the same values, and orbax has the first one write them."""
+    arrays = jax.tree.map(np.asarray, arrays)
+    with staged(folder) if is_first_host() else nullcontext(folder) as draft:
+        if is_first_host():
+            draft.mkdir()
+            text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
+            (draft / DOCUMENT).write_text(text, encoding="utf-8")
+        try:
+            with _orbax() as orbax:
+                if jax.tree.leaves(arrays):
+                    orbax.save(agreed_path(draft / ARRAYS), arrays)
+        except ValueError as error:  # which is how tensorstore reports a failed write
+            code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
+            raise OSError(code, os.strerror(code), str(folder)) from error
     wait_for_hosts()
-    if is_first_host():
-        _write(folder, document, jax.tree.map(np.asarray, arrays))
-    wait_for_hosts()
-
-
-def _write(folder: Path, document: dict[str, Any], arrays: dict[str, Any]) -> None:
-    with staged(folder) as draft:
-        draft.mkdir()
-        if jax.tree.leaves(arrays):
-            try:
-                with _orbax() as orbax:
-                    orbax.save(draft / ARRAYS, arrays)
-            except ValueError as error:  # which is how tensorstore reports a failed write
-                code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
-                raise OSError(code, os.strerror(code), str(folder)) from error
-        text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
-        (draft / DOCUMENT).write_text(text, encoding="utf-8")
 
 
 @contextmanager
 def _orbax() -> Iterator[Any]:
-    """For one thread at a time, and set to act as if this host were the only one."""
+    """For one thread at a time."""
     with _ORBAX_LOCK:
         from orbax.checkpoint import v1 as orbax  # slow to import
 
-        context = orbax.Context()
-        if jax.process_count() > 1:
-            context.multiprocessing.primary_host = jax.process_index()
-            context.multiprocessing.active_processes = {jax.process_index()}
-            context.multiprocessing.barrier_sync_key_prefix = f"host{jax.process_index()}"
-        with context:
-            yield orbax
+        yield orbax
 
 
 def read_document(folder: Path) -> dict[str, Any]:
