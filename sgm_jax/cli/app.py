@@ -1,6 +1,7 @@
 """The arguments of `sgm-jax`. Nothing heavy is imported until they have been accepted."""
 
 import argparse
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def run() -> None:
         join_hosts(options)
+        # Searching the libraries' objects for garbage, while importing and again at exit, takes half a second.
+        gc.disable()
         from sgm_jax.cli import commands
 
+        gc.freeze()
+        gc.enable()
         getattr(commands, options.command.replace("-", "_"))(options)
 
     return exit_status(run)

@@ -11,13 +11,12 @@ from sgm_jax.data.codec import WEEK, Codec, Column, Values, date_parts
 from sgm_jax.data.fields import Detail, Field, fit_label_field, fit_number_field
 from sgm_jax.data.forms import RARE, DateForm, LabelForm
 from sgm_jax.data.formulas import Formula, find_formulas, find_offsets
-from sgm_jax.data.grids import require_width
 from sgm_jax.data.identifiers import Surrogate, names_a_person
 from sgm_jax.data.kinds import KINDS, Kind, infer_form
 from sgm_jax.data.lookups import find_lookups
 from sgm_jax.data.marginal import MIN_SUPPORT, fit_extent, grid_step
 from sgm_jax.data.markers import Markers, as_written, by_column, markers_for, without_markers
-from sgm_jax.data.names import require_columns
+from sgm_jax.data.names import require_columns, require_width
 from sgm_jax.data.rare import replace_rare
 from sgm_jax.data.rules import Rule, find_orderings, parse_rules
 from sgm_jax.errors import InputError

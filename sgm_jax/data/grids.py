@@ -12,11 +12,11 @@ import clevercsv
 import pandas as pd
 from python_calamine import CalamineError
 
+from sgm_jax.data.names import require_width
 from sgm_jax.errors import InputError
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_CELL_CHARACTERS = 100_000
-MAX_COLUMNS = 2000
 _SNIFFED_LINES, _CELLS_AT_ONCE = 60, 2**21
 
 
@@ -60,11 +60,6 @@ def excel_grid(path: Path) -> pd.DataFrame:
         return max(sheets.values(), key=lambda sheet: sheet.size)
     except (CalamineError, BadZipFile) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
-
-
-def require_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
 
 
 def _as_utf8(path: Path) -> bytes:

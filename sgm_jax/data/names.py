@@ -6,6 +6,8 @@ from typing import Any
 
 from sgm_jax.errors import InputError
 
+MAX_COLUMNS = 2000
+
 
 def require_columns(columns: Collection[Any], names: Iterable[Any]) -> None:
     for name in names:
@@ -22,3 +24,8 @@ def unused_name(wanted: str, taken: Collection[Any]) -> str:
     while wanted in taken:
         wanted += "_"
     return wanted
+
+
+def require_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")

@@ -1,4 +1,4 @@
-"""The fast series recipe's memory of the past."""
+"""The fast series recipe's readers of the past: one of all channels together, and one of each channel alone."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -6,7 +6,7 @@ from jax import Array
 from jaxtyping import Float
 
 from sgm_jax.networks.autoencoder import GRU
-from sgm_jax.networks.layers import dense, zero_dense
+from sgm_jax.networks.layers import dense, gated, zero_dense
 
 
 class HistoryEncoder(nn.Module):
@@ -22,11 +22,24 @@ class HistoryEncoder(nn.Module):
         features: Float[Array, "batch time feature"],
         remembers: Array | None = None,
         state: Float[Array, "batch state"] | None = None,
-    ) -> tuple[Float[Array, "batch time context"], Float[Array, "batch time state"]]:
+    ) -> tuple[Array, Array, Array]:
         summary = dense(self.width)(features)
         states = GRU(self.state)(summary, state)
         if remembers is not None:
             # With a memory of earlier seasons, every other feature matters differently.
             features = jnp.concatenate([features, remembers * features], -1)
-        forecast = [zero_dense(self.forecasts, name="forecast")(features)] if self.forecasts else []
-        return jnp.concatenate([summary, states, *forecast], -1), states
+        forecast = zero_dense(self.forecasts, name="forecast")(features) if self.forecasts else features[..., :0]
+        return summary, states, forecast
+
+
+class ChannelReader(nn.Module):
+    """A small network that every channel shares, but for its last layer. It sees too little to single a row out."""
+
+    width: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self, features: Float[Array, "channel batch feature"]) -> Float[Array, "batch channel output"]:
+        own = self.param("own", nn.initializers.zeros, (len(features), 1, 2 * self.width))
+        heads = self.param("heads", nn.initializers.zeros, (len(features), self.width, self.outputs))
+        return (gated(dense(2 * self.width)(features) + own) @ heads).swapaxes(0, 1)

@@ -33,10 +33,7 @@ def take_leaps(
     maps: Float[Array, "leap feature dim"],
     z: Float[Array, "batch dim"],
     active: Array,
-    centre: Array,
 ) -> Float[Array, "batch dim"]:
-    """`centre` stands in for the last velocity at the first leap."""
-
     def leap(carry: tuple[Array, Array], inputs: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], None]:
         (u, last), (log_sigma, turn, linear) = carry, inputs
         velocity, hidden = network(u, log_sigma)
@@ -44,16 +41,14 @@ def take_leaps(
         change = turn * velocity + hidden @ linear[:width] + _others(u, last, active, jnp) @ linear[width:]
         return (u + active * change, velocity), None
 
-    return jax.lax.scan(leap, (z, centre), (*_schedule(sde, len(maps)), maps))[0][0]
+    return jax.lax.scan(leap, (z, jnp.zeros_like(z)), (*_schedule(sde, len(maps)), maps))[0][0]
 
 
-def fit_leaps(
-    sde: SDE, network: Callable[..., Any], path: np.ndarray, active: np.ndarray, centre: np.ndarray
-) -> np.ndarray:
+def fit_leaps(sde: SDE, network: Callable[..., Any], path: np.ndarray, active: np.ndarray) -> np.ndarray:
     """The maps of the fewest leaps that follow `path`, the fine solver's points shaped (step, batch, dim)."""
     fitting = np.arange(len(active)) % 8 > 0
     for count in COUNTS:
-        u, last, maps = path[0], centre, []
+        u, last, maps = path[0], np.zeros_like(path[0]), []
         for log_sigma, turn, target in zip(
             *jax.device_get(jax.jit(_schedule, static_argnums=(0, 1))(sde, count)),
             path[FINE_STEPS // count :: FINE_STEPS // count],

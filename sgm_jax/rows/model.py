@@ -56,15 +56,12 @@ class Architecture:
     """The share of training rows in which some numbers are told. With 0, none can be given later."""
     token_dropout: float = 0.0
     """How often the denoiser trains without a token, per nat that it tells. Together they can single a row out."""
-    centred: bool = False
-    """The context ends with a forecast of each number, and the denoiser learns only the departures from it."""
 
 
 class _Condition(NamedTuple):
     active: Any
     """The numbers that are being drawn."""
     evidence: Any
-    centre: Any
 
 
 @dataclass(frozen=True)
@@ -101,8 +98,9 @@ class RowModel:
         )
 
     def loss(
-        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool = True
+        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool, leanings: Any = 0
     ) -> Float[Array, " batch"]:
+        """`leanings` are added to the tokens' logits, here and in the other methods."""
         key, hide_key, reveal_key = jax.random.split(key, 3)
         if part == "tokens":
             told = _random_subsets(reveal_key, rows.numbers.shape, 2 * self.architecture.revealing, 3.0)
@@ -111,7 +109,7 @@ class RowModel:
             context = self._told(
                 context, jnp.where(told & (self.layout.number_tokens(seen) == 0), rows.numbers, jnp.nan)
             )
-            logits = self.predictor.apply(params, seen, context)
+            logits = self.predictor.apply(params, seen, context) + leanings
             return surprises(self.layout.vocabulary, logits, rows.tokens, seen).sum(1) / jnp.sum(seen < 0, 1)
         told = _random_subsets(reveal_key, rows.numbers.shape, self.architecture.revealing, 1.0) & training
         dropped = _random_subsets(hide_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
@@ -129,22 +127,23 @@ class RowModel:
         context: Array,
         given: Rows | None = None,
         barred: Array | None = None,
+        leanings: Any = 0,
     ) -> Rows:
         """Completes the given rows, with none of the barred tokens."""
         token_key, number_key = jax.random.split(key)
         tokens, numbers = jax.tree.map(jnp.asarray, given or self.layout.blank(len(context)))
         context = self._told(context, numbers)
         if "tokens" in self.parts:
-            tokens = sample_tokens(self.predictor, weights["tokens"], token_key, given and tokens, context, barred)
+            tokens = sample_tokens(
+                self.predictor, weights["tokens"], token_key, given and tokens, context, barred, leanings
+            )
         if "numbers" in self.parts:
             active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
             params = weights["numbers"]
             condition = self._condition(params, tokens, context, active)
             if "leaps" in weights:
                 noise = jax.random.normal(number_key, numbers.shape)
-                drawn = take_leaps(
-                    SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active, condition.centre
-                )
+                drawn = take_leaps(SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active)
             else:
                 drawn = sampler(number_key, SDE, self._score(params, condition), numbers.shape)
             numbers = jnp.where(jnp.isnan(numbers), drawn, numbers)
@@ -168,15 +167,17 @@ class RowModel:
         maps = fit_leaps(
             SDE,
             lambda *point: jax.device_get(network(*point)),
-            *jax.device_get((path, condition.active, condition.centre)),
+            *jax.device_get((path, condition.active)),
         )
         return weights | {"leaps": replicated(agreed(maps))}
 
-    def log_prob(self, weights: dict[str, Params], rows: Rows, context: Array) -> Float[Array, " batch"]:
+    def log_prob(
+        self, weights: dict[str, Params], rows: Rows, context: Array, leanings: Any = 0
+    ) -> Float[Array, " batch"]:
         """Of the tokens and the normal scores, less that of independent standard normal scores."""
         context, total = self._told(context, jnp.full_like(rows.numbers, jnp.nan)), jnp.zeros(len(context))
         if "tokens" in self.parts:
-            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context)
+            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, leanings)
         if "numbers" in self.parts:
             condition = self._condition(weights["numbers"], rows.tokens, context, self.holds_number(rows))
             velocity = partial(self._velocity, weights["numbers"], condition)
@@ -202,14 +203,10 @@ class RowModel:
         return (self.layout.number_tokens(rows.tokens) == 0) & ~jnp.isnan(rows.numbers)
 
     def _condition(self, params: Params, tokens: Array, context: Array, active: Array) -> _Condition:
-        centre = context[:, -active.shape[1] :] * active if self.architecture.centred else jnp.zeros(active.shape)
-        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"), centre)
+        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"))
 
     def _velocity(self, params: Params, condition: _Condition, u: Array, log_sigma: Array) -> Any:
-        (active, evidence, centre), sizes = condition, self.layout.magnitudes(u)
-        outputs: Any = self.denoiser.apply(params, u, sizes, log_sigma, active, evidence, method="velocity")
-        # A unit normal distribution about the centre has the velocity -sin(a) centre.
-        return outputs[0] - centre * jax.lax.rsqrt(1 + jnp.exp(-2 * log_sigma)), outputs[1]
+        return self.denoiser.apply(params, u, self.layout.magnitudes(u), log_sigma, *condition, method="velocity")
 
     def _score(self, params: Params, condition: _Condition) -> ScoreFn:
         return score_from_velocity(SDE, lambda u, log_sigma: self._velocity(params, condition, u, log_sigma)[0])

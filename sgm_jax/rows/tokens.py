@@ -34,13 +34,15 @@ def surprises(vocabulary: Vocabulary, logits: Any, tokens: Array, seen: Array) -
     return jnp.where((seen < 0) & (tokens >= 0), surprise, 0)
 
 
-def tokens_log_prob(network: TokenPredictor, params: Params, tokens: Array, context: Array) -> Float[Array, " batch"]:
+def tokens_log_prob(
+    network: TokenPredictor, params: Params, tokens: Array, context: Array, leanings: Any
+) -> Float[Array, " batch"]:
     """By the chain rule, from the first column to the last."""
     columns = jnp.arange(tokens.shape[1])
 
     def surprise(column: Array) -> Array:
         seen = jnp.where(columns[None] < column, tokens, -1)
-        return surprises(network.vocabulary, network.apply(params, seen, context), tokens, seen)[:, column]
+        return surprises(network.vocabulary, network.apply(params, seen, context) + leanings, tokens, seen)[:, column]
 
     return -jax.lax.map(surprise, columns).sum(0)
 
@@ -51,7 +53,8 @@ def sample_tokens(
     key: Array,
     given: Array | None,
     context: Array,
-    barred: Shaped[Array, "batch token"] | None = None,
+    barred: Shaped[Array, "batch token"] | None,
+    leanings: Any,
 ) -> Array:
     """Fills in the tokens that aren't given, in a random order that the batch shares. The least barred are drawn."""
     model, vocabulary = network.bind(params), network.vocabulary
@@ -59,7 +62,7 @@ def sample_tokens(
     widest, sizes, firsts = max(vocabulary.sizes), jnp.array(vocabulary.sizes), jnp.array(vocabulary.firsts)
     weights, bias = model.head()
     luck = jax.random.uniform(key, (len(sizes), 1 + len(context)), maxval=1 - 1e-6)
-    turn, bias = luck[:, 0], bias[:, None]
+    turn, bias = luck[:, 0], bias[:, None] + jnp.transpose(leanings)
     if barred is not None:
         # A restricted column goes first, since the restriction is evidence about the others.
         turn -= (barred.any(0) @ vocabulary.membership) > 0

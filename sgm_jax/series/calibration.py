@@ -20,6 +20,8 @@ from sgm_jax.training import Monitor, Params, Progress
 
 WINDOWS, ROUNDS = 768, 10
 FIRST_RATE = 0.2
+MOST = 1.0
+"""Some misses can't be mended, such as a step that the lattice always rounds away, and would grow without end."""
 _KNOTS = np.linspace(-3, 3, 13)
 _PRIOR_COUNT = 10
 
@@ -51,7 +53,7 @@ def calibrated(
         miss = np.clip(real - statistics(rows), -1, 1)
         # Feedback multiplies some nudges tenfold, so each has its own rate, which halves whenever it overshoots.
         rates *= np.select([miss * last_miss > 0, miss * last_miss < 0], [1.25, 0.5], 1)
-        nudges, last_miss = np.asarray(agreed(nudges + rates * miss)), miss
+        nudges, last_miss = np.asarray(agreed(np.clip(nudges + rates * miss, -MOST, MOST))), miss
         monitor.report(Progress("calibrating", (turn + 1) / ROUNDS, float(np.abs(miss).mean())))
     return nudged(nudges)
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jax import Array
 from jaxtyping import Float
 
@@ -18,19 +17,8 @@ from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import impossibilities, nearest
 from sgm_jax.rows.layout import IMPOSSIBLE, Intervals, Layout, Rows
 from sgm_jax.series.channels import Channel
-from sgm_jax.series.seasons import Seasons
-
-MAX_CONTRASTS = 32
 
 Row = Float[Array, "*batch channel"]
-
-
-class Memory(NamedTuple):
-    last: Row
-    """The latest value that wasn't missing."""
-    step: Row
-    """The step that reached the latest row, or NaN if that is not known."""
-    missing: Row
 
 
 class Bounds(NamedTuple):
@@ -105,60 +93,9 @@ class ChannelTables:
                 low[index] = low[index] if low[index] in c.level.levels else 0 if low[index] >= 0 else -np.inf
                 high[index] = high[index] if high[index] in c.level.levels else np.inf
         centres = np.array([channel.centre for channel in self.channels])
-        return Bounds((low - centres).astype("f"), (high - centres).astype("f"), self._each("gappy")[0] > 0)
+        return Bounds((low - centres).astype("f"), (high - centres).astype("f"), self.each("gappy")[0] > 0)
 
-    def begin(self, row: Any, fallback: Any = None) -> Memory:
-        last = jnp.nan_to_num(row if fallback is None else jnp.where(jnp.isnan(row), fallback, row))
-        return Memory(last, jnp.full_like(row, jnp.nan), jnp.isnan(row))
-
-    def remember(self, memory: Memory, row: Row) -> Memory:
-        missing = jnp.isnan(row)
-        step = jnp.where(missing | memory.missing, jnp.nan, self._step(memory.last, row))
-        return Memory(jnp.where(missing, memory.last, row), step, missing)
-
-    def features(self, memory: Memory, absolute: Any) -> Float[Array, "batch feature"]:
-        """`absolute` is how much is shown of the persistent channels' levels, from 0 to 1."""
-        step = _squash(jnp.nan_to_num(memory.step) / self._each("step_size"))
-        field, value = self._levels
-        size = jnp.stack([jnp.where(memory.missing, jnp.nan, memory.last), memory.step], -1).reshape(len(step), -1)
-        tolerance = np.where(field % 2, 0.01 * self._each("step_size")[0, field // 2], 0)
-        at_level = jnp.abs(size[:, field] - value[None]) <= tolerance[None]
-        weights = np.array(self.contrasts, np.float32)
-        contrasts = absolute * _squash(self._scaled(memory.last) @ weights[:-1] + weights[-1:])
-        features = (
-            self._standard(memory.last, absolute),
-            contrasts,
-            step,
-            jnp.abs(step),
-            memory.missing[:, self._gappy],
-            at_level,
-        )
-        return jnp.concatenate([*features, jnp.isnan(memory.step).mean(1, keepdims=True)], 1)
-
-    def foresight(self, memory: Memory, upcoming: Row, wait: Row, absolute: Any) -> Float[Array, "batch feature"]:
-        """Of each channel's next known value, which comes `wait` rows after the one being drawn."""
-        nearness = jnp.where(jnp.isnan(upcoming), 0, 1 / (1 + wait))
-        target = jnp.where(jnp.isnan(upcoming), memory.last, upcoming)
-        pace = _squash(nearness * self._step(memory.last, target) / self._each("step_size") / 2)
-        field, value = (part[self._levels[0] % 2 == 0] for part in self._levels)
-        at_level = (target[:, field // 2] == value[None]) * nearness[:, field // 2]
-        return jnp.concatenate(
-            [nearness, nearness == 1, pace, jnp.sqrt(nearness) * self._standard(target, absolute), at_level], 1
-        )
-
-    def seasonal(self, memory: Memory, season: Seasons, ahead: Row, wait: Row) -> Float[Array, "batch feature"]:
-        """The season's own step here, how far the last row is off its course, its usual move, and its pace ahead."""
-        weight, before, at, move = season
-        steps = (
-            self._step(before, at),
-            self._step(memory.last, before) / 2,
-            self._step(before, before + move),
-            self._step(before, ahead) / (1 + wait) / 2,
-        )
-        features = [weight * _squash(jnp.nan_to_num(step) / self._each("step_size")) for step in steps]
-        return jnp.concatenate([*features, jnp.mean(weight, 1, keepdims=True)], 1)
-
-    def next_row(self, memory: Memory, drawn: Rows, bounds: Bounds, probabilities: Any = None) -> Row:
+    def next_row(self, last: Row, last_step: Row, drawn: Rows, bounds: Bounds, probabilities: Any = None) -> Row:
         """`probabilities` take the place of those in `quantiles`."""
         layout = self.layout
         tokens = (
@@ -174,17 +111,15 @@ class ChannelTables:
             numbers = jax.vmap(jnp.interp, (1, 0, 0), 1)(jax.scipy.special.ndtr(drawn.numbers), *curves)
             values = values.at[:, places].set(jnp.where(tokens[:, places] == 0, numbers, values[:, places]))
         level, step = values[:, ::2], values[:, 1::2]
-        step = jnp.where(jnp.isinf(step), jnp.nan_to_num(memory.step), step)
-        moved = memory.last + jnp.where(
-            self._each("relative"), (memory.last + self._each("centre")) * jnp.expm1(step), step
-        )
+        step = jnp.where(jnp.isinf(step), jnp.nan_to_num(last_step), step)
+        moved = last + jnp.where(self.each("relative"), (last + self.each("centre")) * jnp.expm1(step), step)
         grid = np.array([[c.extent.step for c in self.channels]], np.float32)
         moved = jnp.where(grid > 0, jnp.round(moved / np.where(grid > 0, grid, 1)) * grid, moved)
-        moved = jnp.where(step == 0, memory.last, self._on_lattices(moved, memory.last, step))
+        moved = jnp.where(step == 0, last, self._on_lattices(moved, last, step))
         # A row that starts outside the bounds, as a history may, is not pulled in at a stroke.
-        moved = jnp.clip(moved, jnp.minimum(bounds.low[None], memory.last), jnp.maximum(bounds.high[None], memory.last))
+        moved = jnp.clip(moved, jnp.minimum(bounds.low[None], last), jnp.maximum(bounds.high[None], last))
         row = jnp.where(jnp.isnan(step), level, moved)
-        return jnp.where(jnp.isnan(row) & ~bounds.gappy[None], memory.last, row)
+        return jnp.where(jnp.isnan(row) & ~bounds.gappy[None], last, row)
 
     def missing_tokens(self) -> np.ndarray:
         """The tokens to bar for rows with no missing cell."""
@@ -206,46 +141,23 @@ class ChannelTables:
         # Far from any, the value is in a thin tail or beyond the range, and stays where it is.
         return row.at[:, np.array(places)].set(jnp.where(jnp.abs(closest - values) <= 1.5 * spacing, closest, values))
 
-    def _step(self, before: Row, after: Row) -> Row:
+    def step(self, before: Row, after: Row) -> Row:
+        if not self.each("relative").any():
+            return after - before
         ratio = jnp.log(
-            jnp.maximum(after + self._each("centre"), 1e-30) / jnp.maximum(before + self._each("centre"), 1e-30)
+            jnp.maximum(after + self.each("centre"), 1e-30) / jnp.maximum(before + self.each("centre"), 1e-30)
         )
-        return jnp.where(self._each("relative"), jnp.clip(ratio, -20, 20), after - before)
+        return jnp.where(self.each("relative"), jnp.clip(ratio, -20, 20), after - before)
 
-    def _scaled(self, row: Any) -> Row:
-        """Held within the training range, so that beyond it the networks behave as at its edge."""
-        low, high, _ = self.bounds()
-        row, centre = jnp.clip(row, low[None], high[None]), np.where(self._each("relative"), self._each("centre"), 1)
-        logarithmic = centre * jnp.log(jnp.maximum(1 + row / centre, 1e-6))
-        return jnp.where(self._each("relative"), logarithmic, row) / self._each("spread")
-
-    def _standard(self, row: Row, absolute: Any) -> Row:
-        return jnp.where(self._each("persistent"), absolute, 1) * 4 * _squash(self._scaled(row) / 4)
-
-    def fit_contrasts(self, rows: np.ndarray) -> np.ndarray:
-        """The combinations of levels that hardly vary, such as a day's high less its low, stretched to unit size.
-
-        They must be seen to be kept, and are lost in the channels' own wide ranges. The last row is the offset.
-        """
-        scaled = np.nan_to_num(np.asarray(self._scaled(pd.DataFrame(rows).ffill().to_numpy()), float))
-        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(scaled.T)))
-        narrow = np.flatnonzero((variances > 1e-9) & (variances < 0.1))[:MAX_CONTRASTS]
-        weights = directions[:, narrow] / np.sqrt(variances[narrow] + 1e-6)
-        return np.vstack([weights, -scaled.mean(0) @ weights])
-
-    def _each(self, name: str) -> np.ndarray:
+    def each(self, name: str) -> np.ndarray:
         return np.array([[getattr(channel, name) for channel in self.channels]], np.float32)
-
-    @cached_property
-    def _gappy(self) -> np.ndarray:
-        return np.flatnonzero([channel.gappy for channel in self.channels])
 
     @cached_property
     def _offsets(self) -> list[float]:
         return [offset for channel in self.channels for offset in (channel.centre, 0.0)]
 
     @cached_property
-    def _levels(self) -> tuple[np.ndarray, np.ndarray]:
+    def levels(self) -> tuple[np.ndarray, np.ndarray]:
         """Every level of every field: whose it is, and its value."""
         pairs = [
             (place, level - self._offsets[place])
@@ -274,8 +186,3 @@ class ChannelTables:
 def _stacked(tables: list[Any]) -> np.ndarray:
     longest = max(map(len, tables))
     return np.array([np.pad(table, (0, longest - len(table)), "edge") for table in tables], np.float32)
-
-
-def _squash(x: Array) -> Array:
-    """Linear near zero, and logarithmic far from it."""
-    return jnp.sign(x) * jnp.log(jnp.abs(x) + jnp.sqrt(jnp.minimum(x * x, 1e30) + 1))

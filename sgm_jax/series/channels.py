@@ -117,6 +117,10 @@ def _landings(
     share = arrivals.counts / arrivals.counts.sum()
     at_bound = np.isin(arrivals.values, [extent.low, extent.high]) & (share > 0.003)
     peaks = spikes(arrivals, 2, large=1.0) & (share > LARGE_SHARE)
+    # On a coarse lattice every value is a peak. A reset is one that is reached from afar.
+    for place in np.flatnonzero(peaks):
+        moves = np.abs(differences[values == arrivals.values[place]])
+        peaks[place] = _typical(moves) > 2 * _typical(np.abs(differences))
     return tuple(arrivals.values[arrivals.common & (at_bound | peaks)].tolist())
 
 

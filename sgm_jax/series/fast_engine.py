@@ -69,7 +69,9 @@ class Runner:
         rates = None if timeline.regular else tuple(timeline.phase_rates.tolist())
         lattices = [self.schema.codec.fields[place].lattice() for place in self.schema.changing_fields]
         tables = ChannelTables(self.engine.channels, (*lattices, *[()] * (not timeline.regular)), self.engine.contrasts)
-        return Recursion(tables, self.engine.architecture, timeline.cycles, self.engine.periods, rates)
+        return Recursion(
+            tables, self.engine.architecture, self.schema.window, timeline.cycles, self.engine.periods, rates
+        )
 
     @cached_property
     def opener(self) -> RowModel:

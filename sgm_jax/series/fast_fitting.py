@@ -22,6 +22,7 @@ from sgm_jax.series.channel_tables import ChannelTables
 from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
 from sgm_jax.series.fast_engine import Engine, Runner
 from sgm_jax.series.fast_training import Series, distilled, recursion_course
+from sgm_jax.series.features import fit_contrasts
 from sgm_jax.series.seasons import seasons_at
 from sgm_jax.training import Monitor, Params
 
@@ -47,11 +48,11 @@ def fit_engine(schema: Schema, order: Order, values: Values) -> Engine:
         opening = (*firsts, fit_number_field(order.lengths.astype(float), detail=LEVEL_DETAIL))
     examples = len(order.firsts if schema.entity else order.rows)
     width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
-    architecture = Architecture(Size(width, 0), Size(width, 2), centred=True)
+    architecture = Architecture(Size(width, 0), Size(width, 2))
     tables = ChannelTables(tuple(channels), ())
     rows = tables.centred(channel_parts(schema, order, parts))[:: -(-len(follows) // MAX_OPENING_ROWS)]
     periods = tuple(period for period in schema.timeline.periods if 3 * period < order.lengths.max())
-    contrasts = tuple(map(tuple, tables.fit_contrasts(rows).tolist()))
+    contrasts = tuple(map(tuple, fit_contrasts(tables, rows).tolist()))
     return Engine(
         opening, architecture_for(Layout(opening), examples), tables.channels, contrasts, architecture, periods
     )

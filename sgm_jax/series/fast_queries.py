@@ -24,6 +24,7 @@ from sgm_jax.series.fast_engine import Runner, Task
 from sgm_jax.series.fast_fitting import channel_parts, series_arrays
 from sgm_jax.series.fast_training import Series, teacher_forced
 from sgm_jax.series.model import SeriesModel
+from sgm_jax.series.recursion import Context
 from sgm_jax.series.seasons import Seasons, seasons_at
 
 SCORING_BATCH = 128
@@ -148,10 +149,11 @@ class Queries:
             max(1, 4096 // window),
         )
         place = np.maximum(np.arange(len(follows)) - opens - 1, 0)
+        contexts = Context(*(part[which, place] for part in contexts))
         targets = data.targets._replace(
             tokens=np.where((since == 1)[:, None], data.second_row_tokens, data.targets.tokens)
         )
-        total = self._joint(self._score_rows, weights["recursion"], targets.middles(), contexts[which, place])
+        total = self._joint(self._score_rows, weights["recursion"], targets.middles(), contexts)
         total += runner.recursion.tables.marginal_log_prob(channel_parts(schema, order, parts), follows)
 
         first_parts = [part[starts] for part in parts] + (
@@ -198,16 +200,16 @@ class Queries:
         return np.array(map_batches(lambda _, batch: score(weights, *batch), key_from(0), inputs, SCORING_BATCH), float)
 
     @cached_property
-    def _contexts(self) -> Callable[..., Array]:
-        def contexts(params: Any, data: Series, index: Array) -> Array:
+    def _contexts(self) -> Callable[..., Context]:
+        def contexts(params: Any, data: Series, index: Array) -> Context:
             flat = teacher_forced(self.runner.recursion, params, data, index, jnp.zeros((1, 1, 1), bool))[1]
-            return flat.reshape(len(index), index.shape[1] - 1, -1)
+            return Context(*(part.reshape(len(index), index.shape[1] - 1, part.shape[1]) for part in flat))
 
         return compiled_over_rows(contexts)
 
     @cached_property
     def _score_rows(self) -> Callable[..., Array]:
-        return compiled_over_rows(self.runner.recursion.rows.log_prob)
+        return compiled_over_rows(self.runner.recursion.log_prob)
 
     @cached_property
     def _score_openings(self) -> Callable[..., Array]:

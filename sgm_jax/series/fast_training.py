@@ -13,16 +13,16 @@ from sgm_jax.devices import replicated, scaled_for_device
 from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.rows.budget import Budget, step_cost
 from sgm_jax.rows.courses import Course, Pool
-from sgm_jax.rows.layout import Intervals, Rows
+from sgm_jax.rows.layout import Intervals
 from sgm_jax.rows.model import DISTILLED_ROWS
-from sgm_jax.series.recursion import Recursion, setting_of
+from sgm_jax.series.recursion import Context, Recursion, setting_of
 from sgm_jax.series.seasons import Seasons
 from sgm_jax.training import Params
 
 BATCH_ROWS = 640
 DISTILLED_STEPS = 12
 CONTEXT_NOISE = 0.8
-REGRESSION_WEIGHT, RIDGE = 0.2, 0.2
+RIDGE = 0.1
 FORESEEING = 0.35
 """The share of training windows that are shown some of their future, which is what imputing needs."""
 
@@ -58,12 +58,12 @@ def distilled(recursion: Recursion, params: Params, course: Course, key: Array) 
     windows = generator.choice(members, DISTILLED_ROWS // (length - 1))
     examples = compiled(partial(_examples, recursion, length))
     targets, contexts, _ = examples(params, subkey(key, 0), replicated(course.data), windows, True)
-    return recursion.rows.distilled(params, subkey(key, 1), targets.tokens, contexts)
+    return recursion.rows.distilled(params, subkey(key, 1), targets.tokens, contexts.seen)
 
 
 def teacher_forced(
     recursion: Recursion, params: Params, data: Series, index: Array, known: Array, remembers: Any = True
-) -> tuple[Intervals, Array]:
+) -> tuple[Intervals, Context]:
     """The rows after each window's first, as targets and their contexts, with windows and steps on one axis."""
     later = index[:, 1:]
     static = jnp.concatenate([data.entity_features[data.entities[later]], data.places[later]], -1)
@@ -73,15 +73,12 @@ def teacher_forced(
     contexts = recursion.contexts(params, data.rows[index], setting)
     targets = data.targets.take(later)
     targets = targets._replace(tokens=targets.tokens.at[:, 0].set(data.second_row_tokens[later[:, 0]]))
-    flat: tuple[Intervals, Array] = jax.tree.map(
-        lambda part: part.reshape(later.size, part.shape[-1]), (targets, contexts)
-    )
-    return flat
+    return Intervals(*(part.reshape(later.size, part.shape[-1]) for part in targets)), contexts
 
 
 def _examples(
     recursion: Recursion, length: int, params: Params, key: Array, data: Series, windows: Array, foresee: Any
-) -> tuple[Intervals, Array, Array]:
+) -> tuple[Intervals, Context, Array]:
     """Targets, their contexts, and whether each is inside its window. Every other window remembers no seasons."""
     index = windows[:, :1] + jnp.arange(length)[None]
     inside = (index < windows[:, 1:])[:, 1:]
@@ -96,34 +93,23 @@ def _loss(
 ) -> Array:
     known_key, tie_key, noise_key, *keys = jax.random.split(key, 5)
     targets, contexts, inside = _examples(recursion, length, params, known_key, data, windows, training)
-    rows, (contexts, forecasts) = (
-        targets.draw(tie_key),
-        jnp.split(contexts, [contexts.shape[1] - targets.low.shape[1]], 1),
-    )
-    regression = _regression_loss(recursion, params, rows, forecasts, inside, len(data.rows)) if training else 0
+    rows, shares = targets.draw(tie_key), recursion.rows.shares
     if training:
         # A window's past singles it out, so the networks get only a blurred one to learn from.
-        contexts *= 1 + CONTEXT_NOISE * jax.random.uniform(noise_key, contexts.shape, minval=-1)
-    contexts = jnp.concatenate([contexts, jax.lax.stop_gradient(forecasts)], 1)
-    losses = [
-        share * recursion.rows.loss(part, params[part], key, rows, contexts, training)
-        for (part, share), key in zip(recursion.rows.shares.items(), keys, strict=False)
-    ]
-    return jnp.sum(sum(losses) * inside) / inside.sum() + regression
-
-
-def _regression_loss(
-    recursion: Recursion, params: Params, rows: Rows, forecasts: Array, inside: Array, size: int
-) -> Any:
-    """The linear forecast learns by ridge regression, which needs far fewer rows than score matching does."""
-    if not recursion.encoder.forecasts:
-        return 0
-    counted, weights = (
-        recursion.rows.holds_number(rows) & inside[:, None],
-        params["history"]["params"]["forecast"]["kernel"],
+        blur = 1 + CONTEXT_NOISE * jax.random.uniform(noise_key, contexts.summary.shape, minval=-1)
+        contexts = contexts._replace(summary=blur * contexts.summary)
+    departures = jax.lax.stop_gradient(contexts.departures(rows))
+    losses = sum(
+        share * recursion.rows.loss(part, params[part], key, departures, contexts.seen, training, contexts.leanings)
+        for (part, share), key in zip(shares.items(), keys, strict=False)
     )
-    squares = jnp.sum(counted * (forecasts - jnp.nan_to_num(rows.numbers)) ** 2) / inside.sum()
-    return REGRESSION_WEIGHT * (squares + RIDGE * len(weights) / size * jnp.sum(weights**2)) / forecasts.shape[1]
+    if "numbers" in shares:
+        # Centres and scales learn by their own likelihood, which needs far fewer rows than score matching does.
+        weights = params["history"]["params"]["forecast"]["kernel"]
+        ridge = training * RIDGE * len(weights) / len(data.rows) * jnp.sum(weights**2)
+        surprise = jnp.sum(recursion.rows.holds_number(rows) * contexts.surprises(rows.numbers), 1)
+        losses += shares["numbers"] * (surprise + ridge) / rows.numbers.shape[1]
+    return jnp.sum(losses * inside) / inside.sum()
 
 
 def _foreseen(key: Array, shape: tuple[int, int, int]) -> Array:

@@ -10,17 +10,21 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 from jaxtyping import Float
 
 from sgm_jax.diffusion import Sampler
-from sgm_jax.networks.history import HistoryEncoder
+from sgm_jax.networks.history import ChannelReader, HistoryEncoder
+from sgm_jax.rows.layout import Rows
 from sgm_jax.rows.model import Architecture, RowModel
-from sgm_jax.series.channel_tables import Bounds, ChannelTables, Memory
+from sgm_jax.series.channel_tables import Bounds, ChannelTables
+from sgm_jax.series.features import Memory, begin, of_foresight, of_habits, of_last_row, of_season, remember
 from sgm_jax.series.seasons import Seasons, no_seasons
 from sgm_jax.training import Params
 
 DAILY_HARMONICS, YEARLY_HARMONICS = 6, 2
+READER_WIDTH, MOST_LEANINGS = 12, 24
 
 
 class Setting(NamedTuple):
@@ -44,6 +48,28 @@ class State(NamedTuple):
     hidden: Any
     drift: Any
     """What the irregular gaps drawn so far add to the phases."""
+
+
+class Context(NamedTuple):
+    """What the past says of a row. The row model learns only the departures from all but the first of these."""
+
+    summary: Any
+    centre: Any
+    """Of each number's normal score."""
+    log_scale: Any
+    leanings: Any
+    """Towards each token."""
+
+    @property
+    def seen(self) -> Array:
+        return jnp.concatenate([self.summary, *jax.lax.stop_gradient((self.centre, self.log_scale))], 1)
+
+    def departures(self, rows: Rows) -> Rows:
+        return Rows(rows.tokens, (rows.numbers - self.centre) * jnp.exp(-self.log_scale))
+
+    def surprises(self, numbers: Array) -> Array:
+        """Minus the log-density of normal scores, but for a constant, if the departures were standard normal."""
+        return jnp.square((jnp.nan_to_num(numbers) - self.centre) * jnp.exp(-self.log_scale)) / 2 + self.log_scale
 
 
 def calendar(phases: Float[Any, "batch 4"], cycles: tuple[bool, ...], xp: Any = jnp) -> Float[Any, "batch feature"]:
@@ -71,6 +97,7 @@ def setting_of(phases: Any, static: Any, known: Any, seasons: Seasons, xp: Any =
 class Recursion:
     tables: ChannelTables
     architecture: Architecture
+    window: int
     cycles: tuple[bool, ...]
     periods: tuple[int, ...]
     gap_rates: tuple[float, ...] | None
@@ -85,37 +112,45 @@ class Recursion:
         return HistoryEncoder(self.architecture.numbers.width * 3 // 4, 64, len(self.tables.layout.marginals))
 
     @property
+    def reader(self) -> ChannelReader:
+        return ChannelReader(READER_WIDTH, self._reader_places[1])
+
+    @property
     def context_size(self) -> int:
-        return self.encoder.width + self.encoder.state + self.encoder.forecasts
+        return self.encoder.width + self.encoder.state + 2 * self.encoder.forecasts
 
     def init(self, key: Array, static_features: int) -> Params:
         row = jnp.zeros((1, len(self.tables.channels)))
         seasons = no_seasons(1, len(self.periods), row.shape[1])
         setting = Setting(jnp.zeros((1, 4)), jnp.zeros((1, static_features)), row, row, seasons, seasons.at)
-        inputs = jax.tree.map(lambda part: part[None], self._inputs(self.tables.begin(row), setting))
-        encoder_key, *keys = jax.random.split(key, 3)
+        own, *inputs = self._inputs(begin(row, self.window), setting)
+        encoder_key, reader_key, *keys = jax.random.split(key, 4)
         size = self.context_size
         parts = {part: self.rows.init(part, key, size) for part, key in zip(self.rows.parts, keys, strict=False)}
-        return {"history": self.encoder.init(encoder_key, *inputs), **parts}
+        history = self.encoder.init(encoder_key, *jax.tree.map(lambda part: part[None], inputs))
+        return {"history": history, "channels": self.reader.init(reader_key, own), **parts}
 
-    def contexts(self, params: Params, rows: Float[Array, "batch time channel"], setting: Setting) -> Array:
-        """For each row after the first, given the true ones before it. `setting` is of those rows."""
+    def contexts(self, params: Params, rows: Float[Array, "batch time channel"], setting: Setting) -> Context:
+        """For each row after the first, given the true ones before it, with batch and time on one axis."""
 
-        def remember(memory: Memory, row: Array) -> tuple[Memory, Memory]:
-            return self.tables.remember(memory, row), memory
+        def step(memory: Memory, row: Array) -> tuple[Memory, Memory]:
+            return remember(self.tables, memory, row), memory._replace(line=memory.line[:, :1])
 
-        _, memories = jax.lax.scan(remember, self.tables.begin(rows[:, 0]), rows[:, 1:].swapaxes(0, 1))
+        _, memories = jax.lax.scan(step, begin(rows[:, 0], self.window), rows[:, 1:].swapaxes(0, 1))
         memories = jax.tree.map(lambda part: part.swapaxes(0, 1), memories)
-        flat = jax.tree.map(
+        memory, setting = jax.tree.map(
             lambda part: part.reshape(part.shape[0] * part.shape[1], *part.shape[2:]), (memories, setting)
         )
-        inputs = jax.tree.map(lambda part: part.reshape(len(rows), rows.shape[1] - 1, -1), self._inputs(*flat))
-        contexts: Array = self.encoder.apply(params["history"], *inputs)[0]
-        return contexts
+        return self._read(params, memory, setting, len(rows))[0]
+
+    def log_prob(self, params: Params, rows: Rows, context: Context) -> Float[Array, " batch"]:
+        """As `RowModel.log_prob`."""
+        gains = self.rows.holds_number(rows) * (jnp.nan_to_num(rows.numbers) ** 2 / 2 - context.surprises(rows.numbers))
+        return self.rows.log_prob(params, context.departures(rows), context.seen, context.leanings) + gains.sum(1)
 
     def start(self, first: Array, fallback: Array) -> State:
         zeros = (jnp.zeros((len(first), size)) for size in (self.encoder.state, 4))
-        return State(self.tables.begin(first, fallback), *zeros)
+        return State(begin(first, self.window, fallback), *zeros)
 
     def advance(
         self,
@@ -133,14 +168,15 @@ class Recursion:
 
         def step(state: State, inputs: Any) -> tuple[State, Array]:
             key, setting, foreseen, wanted = inputs
-            inputs = self._inputs(state.memory, setting._replace(phases=setting.phases + state.drift))
-            inputs = jax.tree.map(lambda part: part[:, None], inputs)
-            encoded: Any = self.encoder.apply(params["history"], *inputs, state.hidden)
-            context, hidden = (part[:, 0] for part in encoded)
+            memory, setting = state.memory, setting._replace(phases=setting.phases + state.drift)
+            context, hidden = self._read(params, memory, setting, len(wanted), state.hidden)
 
             def draw() -> Array:
-                drawn = self.rows.sample(params, sampler, key, context, barred=barred)
-                row = self.tables.next_row(state.memory, drawn, bounds, params.get("probabilities"))
+                tokens, departures = self.rows.sample(
+                    params, sampler, key, context.seen, None, barred, context.leanings
+                )
+                drawn = Rows(tokens, context.centre + jnp.exp(context.log_scale) * departures)
+                row = self.tables.next_row(memory.last, memory.step, drawn, bounds, params.get("probabilities"))
                 return jnp.where(wanted, row, foreseen)
 
             row = jax.lax.cond(wanted.any(), draw, lambda: foreseen)
@@ -148,27 +184,55 @@ class Recursion:
             if self.gap_rates:
                 gap = jnp.where(wanted[:, -1:], row[:, -1:] + self.tables.channels[-1].centre, 0)
                 drift += gap * jnp.array([self.gap_rates])
-            return State(self.tables.remember(state.memory, row), hidden, drift), row
+            return State(remember(self.tables, memory, row), hidden, drift), row
 
         by_time = jax.tree.map(lambda part: part.swapaxes(0, 1), (setting, foreseen, wanted))
         state, rows = jax.lax.scan(step, state, (jax.random.split(key, foreseen.shape[1]), *by_time))
         return state, rows.swapaxes(0, 1)
 
-    def _inputs(self, memory: Memory, setting: Setting) -> tuple[Array, Array | None]:
-        """The encoder's features, and how much of the last seasons is remembered."""
+    def _read(
+        self, params: Params, memory: Memory, setting: Setting, batch: int, hidden: Array | None = None
+    ) -> tuple[Context, Array]:
+        """And the GRU's states. The rows are those of `batch` sequences, end to end."""
+        own, *inputs = self._inputs(memory, setting)
+        inputs = jax.tree.map(lambda part: part.reshape(batch, -1, part.shape[1]), inputs)
+        encoded: Any = self.encoder.apply(params["history"], *inputs, hidden)
+        summary, states, forecast = (part.reshape(own.shape[1], part.shape[2]) for part in encoded)
+        read: Any = self.reader.apply(params["channels"], own)
+        read = jnp.pad(read.reshape(len(read), -1), ((0, 0), (0, 1)))[:, self._reader_places[0]]
+        shift, log_scale, leanings = jnp.split(read, [forecast.shape[1], 2 * forecast.shape[1]], 1)
+        summary = jnp.concatenate([summary, states], 1)
+        return Context(summary, forecast + shift, 2 * jnp.tanh(log_scale / 2), 2 * leanings), states
+
+    @cached_property
+    def _reader_places(self) -> tuple[np.ndarray, int]:
+        """Where each number's shift and scale and each token's leaning are among the reader's outputs, and how many
+        outputs a channel has. Any past that many are read from a zero at the end."""
+        layout = self.tables.layout
+        fields = np.concatenate(
+            [*[list(layout.marginals)] * 2, np.repeat(layout.choices, np.array(layout.vocabulary.sizes, int))]
+        )
+        channels = fields.astype(int) // 2
+        places = pd.Series(channels).groupby(channels).cumcount().to_numpy()
+        outputs = min(int(places.max(initial=0)) + 1, MOST_LEANINGS)
+        return np.where(places < outputs, channels * outputs + places, len(self.tables.channels) * outputs), outputs
+
+    def _inputs(self, memory: Memory, setting: Setting) -> tuple[Array, Array, Array | None]:
+        """The reader's features, the encoder's, and how much of the last seasons is remembered."""
         tables, seasons = self.tables, setting.seasons
         remembers = jnp.mean(seasons.weight[:, 0], 1, keepdims=True) if self.periods else None
         # The last few days say more than the calendar and the levels, which would pull back to the training period.
         absolute = 1 if remembers is None else 1 - remembers
-        features = [
-            tables.features(memory, absolute),
-            tables.foresight(memory, setting.upcoming, setting.wait, absolute),
-            absolute * calendar(setting.phases, self.cycles),
-            setting.static,
+        groups = [
+            of_last_row(tables, memory, absolute),
+            of_foresight(tables, memory, setting.upcoming, setting.wait, absolute),
         ]
         for place in range(len(self.periods)):
             ahead = jnp.where(jnp.isnan(setting.upcoming), jnp.nan, setting.season_ahead[:, place])
-            features.append(
-                tables.seasonal(memory, Seasons(*(part[:, place] for part in seasons)), ahead, setting.wait)
+            groups.append(
+                of_season(tables, memory, Seasons(*(part[:, place] for part in seasons)), ahead, setting.wait)
             )
-        return jnp.concatenate(features, 1), remembers
+        own, shared = ([feature for group in side for feature in group] for side in zip(*groups, strict=True))
+        together = [*own, *shared, absolute * calendar(setting.phases, self.cycles), setting.static]
+        alone = [*own, *of_habits(memory), *([] if remembers is None else [remembers + 0 * memory.last])]
+        return jnp.stack([feature.T for feature in alone], -1), jnp.concatenate(together, 1), remembers

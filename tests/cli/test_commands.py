@@ -74,7 +74,8 @@ def test_from_a_file_to_a_report_with_an_interruption(run, folder, monkeypatch):
 
     before = (folder / "new.csv").read_bytes()
     monkeypatch.setattr(pd.DataFrame, "to_csv", full_disk)
-    assert run("sample model --n 5 --out new.csv --overwrite") == (2, "error: No space left on device\n")
+    status, printed = run("sample model --n 5 --out new.csv --overwrite")
+    assert status == 2 and printed.endswith("error: No space left on device\n")
     assert (folder / "new.csv").read_bytes() == before
 
 
