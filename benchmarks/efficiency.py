@@ -11,9 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import jaxprs_in_params
-from study import bars, default_table_model, kept_model, start, timed
+from study import bars, default_series_model, default_table_model, start, timed
 
-import sgm_jax
 from sgm_jax.data.datasets import load_dataset, load_split
 from sgm_jax.rows.courses import stage_of
 from sgm_jax.series import fast_fitting as series_fitting
@@ -86,10 +85,12 @@ def sampling(name):
         model = default_table_model(name)
         rows, weights, context, encoder, count = model.row_model, model.weights, 0, 0, ROWS
     else:
-        model = kept_model(name, lambda: sgm_jax.fit_series(load_dataset(name)))
+        model = default_series_model(name)
         recursion, weights = Runner(model.schema, model.engine, None).recursion, model.weights["recursion"]
         rows, context, count = recursion.rows, recursion.context_size, ROWS // 24
         encoder = 2 * sum(leaf.size for leaf in jax.tree.leaves(weights["history"]))
+        reader = weights["channels"]["params"]
+        encoder += 2 * (reader["heads"].size + len(reader["heads"]) * reader["Dense_0"]["kernel"].size)
     cost = encoder + flops(partial(rows.sample, weights, model.config.sampler), KEY, jnp.zeros((512, context))) / 512
     model.sample(count // 10)
     frame, seconds = timed(model.sample, count)

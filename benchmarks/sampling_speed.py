@@ -1,42 +1,43 @@
-"""The seconds that 1,000 windows take: the fast recipe against TSGM's published sampler, once compiled.
+"""The seconds that 1,000 windows take, once compiled: the fast recipe against TSGM's published sampler.
 
-    python benchmarks/sampling_speed.py DATA_SET FAST_MODEL
-
-The published sampler would take hours, so a few of its 1,000 equal steps are timed and scaled. Its cost doesn't depend
-on its weights, so they are left untrained.
+The published sampler would take an hour, so a few of its 1,000 equal steps are timed and scaled. Its cost doesn't
+depend on its weights, so they are left untrained.
 """
 
-import argparse
-import time
 from dataclasses import replace
+
+from study import bars, default_series_model, start, timed
 
 import sgm_jax
 from sgm_jax.data.datasets import load_dataset
 from sgm_jax.experiments import load_config
 
-WINDOWS, TIMED_WINDOWS, TIMED_STEPS = 1000, 256, 3
+WINDOWS, TIMED_WINDOWS, TIMED_STEPS, TIMED_LENGTH = 1000, 256, 3, 4
 
 
-def seconds(function):
-    function()
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+def second_call(function, *arguments, **options):
+    return [timed(function, *arguments, **options)[1] for _ in range(2)][1]
+
+
+def published(name):
+    paper = load_config(f"{name}:paper").recipe
+    untrained = replace(paper.train, pretrain_steps=1, steps=1, batch=1, held_out=0, use_alt=False)
+    brief = replace(paper, train=untrained, sampler=replace(paper.sampler, steps=TIMED_STEPS))
+    model = sgm_jax.fit_series(load_dataset(name), recipe=brief)
+    scale = WINDOWS / TIMED_WINDOWS * paper.sampler.steps / TIMED_STEPS * paper.window / TIMED_LENGTH
+    return {"seconds": scale * second_call(model.sample, TIMED_WINDOWS, length=TIMED_LENGTH)}
+
+
+def fast(name):
+    return {"seconds": second_call(default_series_model(name).sample, WINDOWS)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_set")
-    parser.add_argument("fast_model")
-    options = parser.parse_args()
-    fast, paper = sgm_jax.load(options.fast_model), load_config(f"{options.data_set}:paper").recipe
-    untrained = replace(paper.train, pretrain_steps=1, steps=1, batch=1, held_out=0, use_alt=False)
-    brief = replace(paper, train=untrained, sampler=replace(paper.sampler, steps=TIMED_STEPS))
-    slow = sgm_jax.fit_series(load_dataset(options.data_set), recipe=brief)
-    scale = WINDOWS / TIMED_WINDOWS * paper.sampler.steps / TIMED_STEPS * paper.window / 4
-    published = scale * seconds(lambda: slow.sample(TIMED_WINDOWS, length=4))
-    ours = seconds(lambda: fast.sample(WINDOWS))
-    print(f"published {published:,.0f} s, fast {ours:.2f} s: {published / ours:,.0f} times faster")
+    study = start(__doc__, quick=False)
+    for name in ("stocks", "energy"):
+        for sampler in (published, fast):
+            study.measure({"data": name, "sampler": sampler.__name__}, sampler, name)
+    study.finish(lambda results, figure: bars(results, figure, "data", "sampler", ["seconds"]))
 
 
 if __name__ == "__main__":

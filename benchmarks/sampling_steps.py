@@ -24,6 +24,7 @@ def run(frame, recipe, folder, sampler):
         sgm_jax.fit_series(frame, recipe=recipe).save(folder)
     model = sgm_jax.load(folder)
     model = replace(model, config=replace(model.config, sampler=sampler))
+    model.sample_array(1)
     synthetic, seconds = timed(model.sample_array, WINDOWS, seed=0)
     # So few windows make the discriminative score noisy, and their thousands of steps are a finer test.
     pairs = zip(frame.diff()[1:].to_numpy().T, np.diff(synthetic, axis=1).T, strict=True)

@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import sgm_jax
-from sgm_jax.data.datasets import load_split
+from sgm_jax.data.datasets import load_dataset, load_split
 from sgm_jax.storage.atomic import write_text
 
 MODELS = Path("runs", "models")
@@ -73,6 +73,10 @@ def kept_model(name, fit):
 
 def default_table_model(name):
     return kept_model(name, lambda: sgm_jax.fit_table(load_split(name)[0]))
+
+
+def default_series_model(name):
+    return kept_model(name, lambda: sgm_jax.fit_series(load_dataset(name)))
 
 
 def timed(function, *arguments, **options):

@@ -47,14 +47,14 @@ def add_host_options(parser: argparse.ArgumentParser) -> None:
 
 
 def join_hosts(options: argparse.Namespace) -> None:
-    settings = [getattr(options, name, None) for name in ("coordinator", "hosts", "host_index")]
-    if not getattr(options, "distributed", False) and settings == [None] * 3:
+    address, hosts, index = (getattr(options, name, None) for name in ("coordinator", "hosts", "host_index"))
+    if not getattr(options, "distributed", False) and (address, hosts, index) == (None,) * 3:
         return
     import jax
 
     try:
         # Bound to the address that was named, where JAX's default is every interface.
-        jax.distributed.initialize(*settings, coordinator_bind_address=settings[0])
+        jax.distributed.initialize(address, hosts, index, coordinator_bind_address=address)
     except ValueError as error:
         advice = "outside SLURM and Open MPI, pass --coordinator, --hosts and --host-index"
         raise InputError(f"could not join the other hosts ({error}); {advice}") from None

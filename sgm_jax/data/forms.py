@@ -109,6 +109,8 @@ class LabelForm:
     dtype: str
     levels: tuple[Scalar, ...]
     ordered: bool = False
+    bins: bool = False
+    """The levels spell intervals of numbers, as `pandas.cut` gives."""
     kind: Literal["category"] = "category"
 
     def values(self, column: pd.Series) -> np.ndarray:
@@ -122,6 +124,10 @@ class LabelForm:
     def restore(self, values: np.ndarray, generator: np.random.Generator) -> pd.Series:
         codes = np.nan_to_num(values, nan=-1).astype(int)
         levels = pd.Index(self.levels, dtype=None if self.dtype == "category" else object)
+        if self.bins:
+            closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[levels[0][0] + levels[0][-1]]
+            edges = (pd.to_numeric([level[1:-1].split(", ")[side] for level in levels]) for side in (0, 1))
+            levels = pd.IntervalIndex.from_arrays(*edges, closed)
         return pd.Series(pd.Categorical.from_codes(codes, levels, self.ordered))
 
 

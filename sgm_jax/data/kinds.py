@@ -63,6 +63,9 @@ def infer_form(
         and (reason := number_identifier_reason(column.name, present.to_numpy(float)))
     ):
         return fit_surrogate(column, reason)
+    if cells == "interval" and pd.IntervalIndex(present).left.dtype.kind in "iuf":
+        form = _label_form(column, owners)
+        return replace(form, levels=tuple(map(str, form.levels)), bins=True) if isinstance(form, LabelForm) else form
     if cells not in {"boolean", "string", "integer", "floating", "mixed-integer-float"}:
         _require_labels(present, allow_mixed=kind == "category")
     return _label_form(column, owners)

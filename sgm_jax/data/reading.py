@@ -104,6 +104,8 @@ def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
         repeats = alike.index[(alike == header).all(axis=1) & (table.shape[1] > 1)]
         counted["repeat(s) of the header"] = len(repeats)
         names, table = _unguarded(header).tolist(), table.drop(repeats) if len(repeats) else table
+        if table.empty:
+            raise InputError(f"{file} has a header and no rows")
         counted["row of units"] = int(_is_units(table.head(_TOP_ROWS)))
         table = table.iloc[counted["row of units"] :]
     table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
@@ -165,7 +167,8 @@ def _tidy(cells: pd.Series) -> pd.Series:
 def _is_units(top: pd.DataFrame) -> bool:
     """Whether the first row has only words or dashes in the columns that are otherwise numbers."""
     cells = top.iloc[0][_typed_columns(top.iloc[1:])].astype("str") if len(top) > 2 else pd.Series([], dtype="str")
-    worded = (~is_blank(cells)).sum() > 1 or is_blank(top.iloc[0].astype("str")).all()
+    elsewhere = top.iloc[0].drop(cells.index).astype("str")
+    worded = (~is_blank(cells)).sum() > 1 or is_blank(elsewhere).all()
     return bool(len(cells) > 1 and worded and not _is_typed(cells).any())
 
 

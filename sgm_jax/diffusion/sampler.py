@@ -48,7 +48,10 @@ class Sampler:
 
     def __call__(self, key: Array, sde: SDE, score: ScoreFn, shape: tuple[int, ...]) -> Float[Array, "batch dim"]:
         prior_key, key = jax.random.split(key)
-        x = sde.prior_std * jax.random.normal(prior_key, shape)
+        return self.solve(key, sde, score, sde.prior_std * jax.random.normal(prior_key, shape))
+
+    def solve(self, key: Array, sde: SDE, score: ScoreFn, x: Float[Array, "batch dim"]) -> Float[Array, "batch dim"]:
+        """From these draws of the prior."""
         match self.method:
             case "pc":
                 times = uniform_times(sde, self.steps)

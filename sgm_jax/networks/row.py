@@ -5,6 +5,7 @@ Each starts from the sum of what is known: the visible tokens, and a context suc
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -106,7 +107,7 @@ class TokenPredictor(nn.Module):
     def trunk(self, evidence: Float[Array, "batch twice"]) -> Float[Array, "batch width"]:
         return self.body(gated(normalised(evidence)))
 
-    def head(self) -> tuple[Float[Array, "token width"], Float[Array, " token"]]:
+    def head(self) -> tuple[Float[Array, "token width"], Any]:
         return self.outputs() * (4 / self.width**0.5), self.bias
 
     def __call__(self, tokens: Array, context: Array) -> Float[Array, "batch token"]:

@@ -41,8 +41,11 @@ class Intervals(NamedTuple):
     def take(self, index: Any) -> "Intervals":
         return Intervals(*(part[index] for part in self))
 
+    def at(self, share: Any) -> Rows:
+        return Rows(self.tokens, ndtri(np.clip(self.low + share * (self.high - self.low), _EDGE, 1 - _EDGE)))
+
     def middles(self) -> Rows:
-        return Rows(self.tokens, ndtri(np.clip((self.low + self.high) / 2, _EDGE, 1 - _EDGE)))
+        return self.at(0.5)
 
     def draw(self, key: Array) -> Rows:
         """Spreads ties afresh, so that the scores are standard normal and the network can't learn their places."""

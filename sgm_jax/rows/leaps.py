@@ -17,7 +17,7 @@ from sgm_jax.diffusion import SDE, angular_times
 
 FINE_STEPS = 48
 COUNTS = 3, 4, 6, 8, 12
-TOLERANCE = 0.035
+TOLERANCE = 0.03
 """The root mean square miss, in normal scores, at which fewer leaps can't be told from the fine solver."""
 MOST_NUMBERS = 48
 """Each number needs a regression of its own, so more would take longer than they save."""

@@ -4,8 +4,9 @@ Tokens come from masked diffusion, and the numbers' normal scores from Gaussian 
 told some of the row's numbers, so that any cells may be fixed with no guidance at sampling time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jax import Array
 from jaxtyping import Float
 from scipy.special import entr
 
-from sgm_jax.compiling import compiled
+from sgm_jax.compiling import compiled, compiled_over_rows
 from sgm_jax.devices import agreed, replicated
 from sgm_jax.diffusion import (
     VE,
@@ -130,7 +131,7 @@ class RowModel:
         leanings: Any = 0,
     ) -> Rows:
         """Completes the given rows, with none of the barred tokens."""
-        token_key, number_key = jax.random.split(key)
+        token_key, noise_key, number_key = jax.random.split(key, 3)
         tokens, numbers = jax.tree.map(jnp.asarray, given or self.layout.blank(len(context)))
         context = self._told(context, numbers)
         if "tokens" in self.parts:
@@ -141,11 +142,11 @@ class RowModel:
             active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
             params = weights["numbers"]
             condition = self._condition(params, tokens, context, active)
+            noise = jnp.reshape(weights.get("heat", 1.0), (1, -1)) * jax.random.normal(noise_key, numbers.shape)
             if "leaps" in weights:
-                noise = jax.random.normal(number_key, numbers.shape)
                 drawn = take_leaps(SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active)
             else:
-                drawn = sampler(number_key, SDE, self._score(params, condition), numbers.shape)
+                drawn = sampler.solve(number_key, SDE, self._score(params, condition), SDE.prior_std * noise)
             numbers = jnp.where(jnp.isnan(numbers), drawn, numbers)
         return Rows(tokens, numbers)
 
@@ -210,6 +211,12 @@ class RowModel:
 
     def _score(self, params: Params, condition: _Condition) -> ScoreFn:
         return score_from_velocity(SDE, lambda u, log_sigma: self._velocity(params, condition, u, log_sigma)[0])
+
+
+@lru_cache(8)
+def sampling_function(model: RowModel, sampler: Sampler) -> Callable[..., Rows]:
+    """`RowModel.sample`, compiled once for a fit and its model."""
+    return compiled_over_rows(lambda weights, *arguments: model.sample(weights, sampler, *arguments))
 
 
 def weights_for(weights: dict[str, Params], given: Rows) -> dict[str, Params]:

@@ -95,8 +95,7 @@ class ChannelTables:
         centres = np.array([channel.centre for channel in self.channels])
         return Bounds((low - centres).astype("f"), (high - centres).astype("f"), self.each("gappy")[0] > 0)
 
-    def next_row(self, last: Row, last_step: Row, drawn: Rows, bounds: Bounds, probabilities: Any = None) -> Row:
-        """`probabilities` take the place of those in `quantiles`."""
+    def next_row(self, last: Row, last_step: Row, drawn: Rows, bounds: Bounds) -> Row:
         layout = self.layout
         tokens = (
             jnp.zeros((len(drawn.tokens), len(layout.fields)), int)
@@ -107,8 +106,7 @@ class ChannelTables:
         values = jnp.asarray(table)[firsts[None] + tokens]
         if layout.marginals:
             places = np.array(list(layout.marginals))
-            curves = self.quantiles[0] if probabilities is None else probabilities, self.quantiles[1]
-            numbers = jax.vmap(jnp.interp, (1, 0, 0), 1)(jax.scipy.special.ndtr(drawn.numbers), *curves)
+            numbers = jax.vmap(jnp.interp, (1, 0, 0), 1)(jax.scipy.special.ndtr(drawn.numbers), *self._quantiles)
             values = values.at[:, places].set(jnp.where(tokens[:, places] == 0, numbers, values[:, places]))
         level, step = values[:, ::2], values[:, 1::2]
         step = jnp.where(jnp.isinf(step), jnp.nan_to_num(last_step), step)
@@ -176,7 +174,7 @@ class ChannelTables:
         return np.cumsum([0, *map(len, tables[:-1])]), np.concatenate(tables).astype(np.float32)
 
     @cached_property
-    def quantiles(self) -> tuple[np.ndarray, np.ndarray]:
+    def _quantiles(self) -> tuple[np.ndarray, np.ndarray]:
         """Each number's probabilities, and its values at them."""
         marginals = self.layout.marginals
         quantiles = [np.array(marginal.quantiles) - self._offsets[place] for place, marginal in marginals.items()]

@@ -67,6 +67,9 @@ class Context(NamedTuple):
     def departures(self, rows: Rows) -> Rows:
         return Rows(rows.tokens, (rows.numbers - self.centre) * jnp.exp(-self.log_scale))
 
+    def scores(self, departures: Array) -> Array:
+        return self.centre + jnp.exp(self.log_scale) * departures
+
     def surprises(self, numbers: Array) -> Array:
         """Minus the log-density of normal scores, but for a constant, if the departures were standard normal."""
         return jnp.square((jnp.nan_to_num(numbers) - self.centre) * jnp.exp(-self.log_scale)) / 2 + self.log_scale
@@ -175,8 +178,7 @@ class Recursion:
                 tokens, departures = self.rows.sample(
                     params, sampler, key, context.seen, None, barred, context.leanings
                 )
-                drawn = Rows(tokens, context.centre + jnp.exp(context.log_scale) * departures)
-                row = self.tables.next_row(memory.last, memory.step, drawn, bounds, params.get("probabilities"))
+                row = self.tables.next_row(memory.last, memory.step, Rows(tokens, context.scores(departures)), bounds)
                 return jnp.where(wanted, row, foreseen)
 
             row = jax.lax.cond(wanted.any(), draw, lambda: foreseen)

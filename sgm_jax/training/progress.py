@@ -1,10 +1,12 @@
 """Progress on standard error: a bar in a terminal or a notebook, and plain lines elsewhere."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 
 from rich import progress as bars
 from rich.console import Console
@@ -35,26 +37,45 @@ def showing_progress(monitor: Monitor, wanted: bool = True) -> Iterator[Monitor]
     if not wanted:
         yield monitor
         return
-    pace, console = _Pace(), Console(stderr=True)
+    console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
-        printed: dict[str, float] = {}
-
-        def print_line(progress: Progress) -> None:
-            detail, now = pace.describe(progress), time.monotonic()
-            if progress.done == 1 or now - printed.get(progress.stage, -float("inf")) >= SECONDS_BETWEEN_LINES:
-                printed[progress.stage] = now
-                console.out(f"{progress.stage} {progress.done:.0%}  {detail}".rstrip(), highlight=False)
-
-        yield replace(monitor, report=print_line)
+        yield replace(monitor, report=_spaced(partial(_print_line, console, _Pace()), SECONDS_BETWEEN_LINES))
         return
-
     columns = "{task.description:<14}", bars.BarColumn(), bars.TaskProgressColumn(), "{task.fields[detail]}"
-    with bars.Progress(*columns, console=console, refresh_per_second=4) as display:
-        tasks: dict[str, bars.TaskID] = {}
+    board = bars.Progress(*columns, console=console, refresh_per_second=4)
+    move = partial(_move_bar, board, {}, _Pace())
+    if not console.is_jupyter:
+        with board:
+            yield replace(monitor, report=move)
+        return
+    from IPython.display import display  # rich's own live display would need ipywidgets
 
-        def move_bar(progress: Progress) -> None:
-            if progress.stage not in tasks:
-                tasks[progress.stage] = display.add_task(progress.stage, total=1, detail="")
-            display.update(tasks[progress.stage], completed=progress.done, detail=pace.describe(progress))
+    cell = display(board.make_tasks_table([]), display_id=True)
 
-        yield replace(monitor, report=move_bar)
+    def redraw(progress: Progress) -> None:
+        move(progress)
+        cell.update(board.make_tasks_table(board.tasks))
+
+    yield replace(monitor, report=_spaced(redraw, 0.5))
+
+
+def _spaced(report: Callable[[Progress], None], seconds: float) -> Callable[[Progress], None]:
+    """Passes on each stage's first and last reports, and those between at this interval."""
+    passed: dict[str, float] = {}
+
+    def spaced(progress: Progress) -> None:
+        if progress.done == 1 or time.monotonic() - passed.get(progress.stage, -math.inf) >= seconds:
+            passed[progress.stage] = time.monotonic()
+            report(progress)
+
+    return spaced
+
+
+def _print_line(console: Console, pace: _Pace, progress: Progress) -> None:
+    console.out(f"{progress.stage} {progress.done:.0%}  {pace.describe(progress)}".rstrip(), highlight=False)
+
+
+def _move_bar(board: bars.Progress, tasks: dict[str, bars.TaskID], pace: _Pace, progress: Progress) -> None:
+    if progress.stage not in tasks:
+        tasks[progress.stage] = board.add_task(progress.stage, total=1, detail="")
+    board.update(tasks[progress.stage], completed=progress.done, detail=pace.describe(progress))

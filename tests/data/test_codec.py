@@ -23,6 +23,8 @@ COLUMNS = {
     "text": np.array(["None", "NA", "é"])[CHOICE],
     "object": pd.Series(np.array(["a", "b", np.nan], object)[CHOICE], dtype=object),
     "ordered": pd.Categorical.from_codes(CHOICE, ["low", "mid", "high"], ordered=True),
+    "bins": pd.cut(CHOICE, [-np.inf, 0.5, 1, 2]),
+    "whole bins": pd.cut(CHOICE, [0, 1, 2, 3], right=False),
     "decimal": [Decimal(int(k)) / 4 for k in CHOICE],
     "days": DAYS,
     "zoned": (DAYS + pd.Timedelta(hours=9)).tz_localize("Europe/Rome"),

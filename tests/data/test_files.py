@@ -34,6 +34,7 @@ VARIANTS = {
     .replace("2024-03-05", "3/5/2024")
     .encode(),
     "units row": CLEAN.replace("städt\n", "städt\n,EUR,pieces,,\n").encode(),
+    "one unit": CLEAN.replace("städt\n", "städt\n,$,-,,\n").encode(),
     "decomposed accents": CLEAN.replace("ö", "o\u0308").encode(),
     "total row": (CLEAN + "Total,1232.75,1203,,\n").encode(),
 }
@@ -89,6 +90,7 @@ def test_unusable_files_are_refused(read, monkeypatch):
     monkeypatch.setattr("sgm_jax.data.grids.MAX_UNPACKED_BYTES", 1000)
     cases = [
         (b"", "a.csv", "empty"),
+        (b"day,amount\n", "a.csv", "no rows"),
         (b"a,b\n\0\0\0\x01\x02", "a.csv", "not text"),
         (b"no", "a.xlsx", "workbook"),
         (b"no", "a.parquet", "Parquet"),

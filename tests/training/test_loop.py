@@ -1,6 +1,8 @@
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import chex
 import jax
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 
 from sgm_jax import DivergedError, InputError
-from sgm_jax.training import Monitor, Optimiser, Stage, train
+from sgm_jax.training import Monitor, Optimiser, Progress, Stage, train
 from sgm_jax.training.progress import showing_progress
 
 X = (
@@ -115,3 +117,15 @@ def test_a_finale_goes_on_from_the_best_state_to_the_end_of_the_schedule():
 
     stage = Stage("count", 5000, update, None, lambda state, _: (state[0] - 200) ** 2, 100, patience=2, finale=0.2)
     np.testing.assert_allclose(train(stage, jnp.zeros(3), X, KEY), [250, 50, 1], atol=0.02)
+
+
+def test_a_notebook_gets_one_output_that_is_redrawn(monkeypatch):
+    shown = []
+    cell = SimpleNamespace(update=shown.append)
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=lambda first, display_id: cell))
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    with showing_progress(Monitor()) as monitor:
+        for done in (0.1, 0.2, 1.0):
+            monitor.report(Progress("numbers", done))
+    pages = [table._repr_mimebundle_(None, None)["text/html"] for table in shown]
+    assert "10%" in pages[0] and "100%" in pages[-1]
