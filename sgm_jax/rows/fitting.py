@@ -1,24 +1,20 @@
 """Fitting the row model to independent rows: a table's, or the first rows of sequences."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
-from scipy.special import ndtr
 
 from sgm_jax.devices import scaled_for_device
-from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.rows.budget import MOST_PASSES, Budget, step_cost
-from sgm_jax.rows.calibration import calibrated
 from sgm_jax.rows.courses import Course, Pool
-from sgm_jax.rows.layout import Intervals, Layout, Rows
-from sgm_jax.rows.model import DISTILLED_ROWS, Architecture, Part, RowModel, Size
-from sgm_jax.training import Monitor, Params
+from sgm_jax.rows.layout import Intervals, Layout
+from sgm_jax.rows.model import Architecture, Part, RowModel, Size
+from sgm_jax.training import Params
 
-VALIDATION_ROWS, CALIBRATING_ROWS = 8192, 24_576
+VALIDATION_ROWS = 8192
 REVEALING = 0.25
 
 
@@ -67,33 +63,6 @@ def row_courses(
         )
         for part, share in model.shares.items()
     ]
-
-
-def finished(
-    model: RowModel,
-    weights: Params,
-    data: Examples,
-    draw: Callable[[Params, Array, np.ndarray], Rows],
-    distil: bool,
-    calibrate: bool,
-    key: Array,
-    monitor: Monitor,
-) -> Params:
-    """What follows training. `draw` gives a row for each of some contexts."""
-    generator, count = generator_from(key), len(data.context)
-    if distil:
-        picks = generator.integers(count, size=DISTILLED_ROWS)
-        weights = model.distilled(weights, subkey(key, 0), data.rows.tokens[picks], data.context[picks])
-    if not calibrate:
-        return weights
-
-    def draw_round(weights: Params, turn: int) -> Intervals:
-        picks = np.resize(generator.permutation(count), min(4 * count, CALIBRATING_ROWS))
-        tokens, numbers = draw(weights, subkey(key, 1, turn), data.context[picks])
-        return Intervals(tokens, *[ndtr(numbers)] * 2)
-
-    real = data.rows.take(generator.permutation(count)[: 10 * CALIBRATING_ROWS])
-    return calibrated(model.layout, weights, real, draw_round, monitor)
 
 
 def _loss(

@@ -4,9 +4,8 @@ Tokens come from masked diffusion, and the numbers' normal scores from Gaussian 
 told some of the row's numbers, so that any cells may be fixed with no guidance at sampling time.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -16,7 +15,7 @@ from jax import Array
 from jaxtyping import Float
 from scipy.special import entr
 
-from sgm_jax.compiling import compiled, compiled_over_rows
+from sgm_jax.compiling import compiled
 from sgm_jax.devices import agreed, replicated
 from sgm_jax.diffusion import (
     VE,
@@ -59,10 +58,31 @@ class Architecture:
     """How often the denoiser trains without a token, per nat that it tells. Together they can single a row out."""
 
 
+class Guide(NamedTuple):
+    """A simpler model's say on each row. The networks learn only the departures from it."""
+
+    centre: Any = 0.0
+    """Of each number's normal score."""
+    log_scale: Any = 0.0
+    leanings: Any = 0.0
+    """Added to the tokens' logits."""
+
+    def departures(self, scores: Array) -> Array:
+        return (scores - self.centre) * jnp.exp(-self.log_scale)
+
+    def scores(self, departures: Array) -> Array:
+        return self.centre + jnp.exp(self.log_scale) * departures
+
+    def surprises(self, scores: Array) -> Array:
+        """Minus the log-density, but for a constant, if the departures were standard normal."""
+        return jnp.square(self.departures(jnp.nan_to_num(scores))) / 2 + self.log_scale
+
+
 class _Condition(NamedTuple):
     active: Any
     """The numbers that are being drawn."""
     evidence: Any
+    guide: Guide
 
 
 @dataclass(frozen=True)
@@ -99,9 +119,8 @@ class RowModel:
         )
 
     def loss(
-        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool, leanings: Any = 0
+        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool, guide: Guide = Guide()
     ) -> Float[Array, " batch"]:
-        """`leanings` are added to the tokens' logits, here and in the other methods."""
         key, hide_key, reveal_key = jax.random.split(key, 3)
         if part == "tokens":
             told = _random_subsets(reveal_key, rows.numbers.shape, 2 * self.architecture.revealing, 3.0)
@@ -110,14 +129,15 @@ class RowModel:
             context = self._told(
                 context, jnp.where(told & (self.layout.number_tokens(seen) == 0), rows.numbers, jnp.nan)
             )
-            logits = self.predictor.apply(params, seen, context) + leanings
+            logits = self.predictor.apply(params, seen, context) + guide.leanings
             return surprises(self.layout.vocabulary, logits, rows.tokens, seen).sum(1) / jnp.sum(seen < 0, 1)
         told = _random_subsets(reveal_key, rows.numbers.shape, self.architecture.revealing, 1.0) & training
         dropped = _random_subsets(hide_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
         context = self._told(context, jnp.where(told, rows.numbers, jnp.nan))
         active = self.holds_number(rows) & ~told
-        condition = self._condition(params, jnp.where(dropped, -1, rows.tokens), context, active)
-        losses = batch_loss(key, SDE, partial(self._score, params), jnp.nan_to_num(rows.numbers), condition, OBJECTIVE)
+        condition = self._condition(params, jnp.where(dropped, -1, rows.tokens), context, active, guide)
+        departures = jnp.nan_to_num(condition.guide.departures(rows.numbers))
+        losses = batch_loss(key, SDE, partial(self._score, params), departures, condition, OBJECTIVE)
         return jnp.mean(active * losses, 1)
 
     def sample(
@@ -128,7 +148,7 @@ class RowModel:
         context: Array,
         given: Rows | None = None,
         barred: Array | None = None,
-        leanings: Any = 0,
+        guide: Guide = Guide(),
     ) -> Rows:
         """Completes the given rows, with none of the barred tokens."""
         token_key, noise_key, number_key = jax.random.split(key, 3)
@@ -136,34 +156,38 @@ class RowModel:
         context = self._told(context, numbers)
         if "tokens" in self.parts:
             tokens = sample_tokens(
-                self.predictor, weights["tokens"], token_key, given and tokens, context, barred, leanings
+                self.predictor, weights["tokens"], token_key, given and tokens, context, barred, guide.leanings
             )
         if "numbers" in self.parts:
             active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
             params = weights["numbers"]
-            condition = self._condition(params, tokens, context, active)
-            noise = jnp.reshape(weights.get("heat", 1.0), (1, -1)) * jax.random.normal(noise_key, numbers.shape)
+            condition = self._condition(params, tokens, context, active, guide)
+            noise = jax.random.normal(noise_key, numbers.shape)
+            if "noise" in weights:
+                noise = Guide(*weights["noise"][:, None]).scores(noise)
             if "leaps" in weights:
                 drawn = take_leaps(SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active)
             else:
                 drawn = sampler.solve(number_key, SDE, self._score(params, condition), SDE.prior_std * noise)
-            numbers = jnp.where(jnp.isnan(numbers), drawn, numbers)
+            numbers = jnp.where(jnp.isnan(numbers), guide.scores(drawn), numbers)
         return Rows(tokens, numbers)
 
-    def distilled(self, weights: dict[str, Params], key: Array, tokens: Any, context: Any) -> dict[str, Params]:
+    def distilled(
+        self, weights: dict[str, Params], key: Array, tokens: Any, context: Any, guide: Guide = Guide()
+    ) -> dict[str, Params]:
         """With the leaps that suit rows like these, if there are numbers to draw and not too many."""
         if not 0 < len(self.layout.marginals) <= MOST_NUMBERS:
             return weights
 
-        def solve(params: Params, key: Array, tokens: Array, context: Array) -> tuple[_Condition, Array]:
+        def solve(params: Params, key: Array, tokens: Array, context: Array, guide: Guide) -> tuple[_Condition, Array]:
             noise = jax.random.normal(key, (len(tokens), len(self.layout.marginals)))
             active = self.layout.number_tokens(tokens) == 0
-            condition = self._condition(params, tokens, self._told(context, jnp.nan * noise), active)
+            condition = self._condition(params, tokens, self._told(context, jnp.nan * noise), active, guide)
             score, times = self._score(params, condition), angular_times(SDE, FINE_STEPS)
             path = angular_path(SDE, score, SDE.prior_std * noise, times)
             return condition, jnp.concatenate([noise[None], path[:-1], denoise(SDE, score, path[-1], times[-1])[None]])
 
-        condition, path = compiled(solve)(weights["numbers"], key, tokens, context)
+        condition, path = compiled(solve)(weights["numbers"], key, tokens, context, guide)
         network = partial(compiled(self._velocity), weights["numbers"], condition)
         maps = fit_leaps(
             SDE,
@@ -173,18 +197,23 @@ class RowModel:
         return weights | {"leaps": replicated(agreed(maps))}
 
     def log_prob(
-        self, weights: dict[str, Params], rows: Rows, context: Array, leanings: Any = 0
+        self, weights: dict[str, Params], rows: Rows, context: Array, guide: Guide = Guide()
     ) -> Float[Array, " batch"]:
         """Of the tokens and the normal scores, less that of independent standard normal scores."""
         context, total = self._told(context, jnp.full_like(rows.numbers, jnp.nan)), jnp.zeros(len(context))
         if "tokens" in self.parts:
-            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, leanings)
+            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, guide.leanings)
         if "numbers" in self.parts:
-            condition = self._condition(weights["numbers"], rows.tokens, context, self.holds_number(rows))
+            active, scores = self.holds_number(rows), jnp.nan_to_num(rows.numbers)
+            condition = self._condition(weights["numbers"], rows.tokens, context, active, guide)
+            total += jnp.sum(active * (scores**2 / 2 - guide.surprises(scores)), 1)
             velocity = partial(self._velocity, weights["numbers"], condition)
             key = jax.random.key(0) if len(self.layout.marginals) > MOST_EXACT_DIRECTIONS else None
             total += log_ratio_to_normal(
-                lambda *point: velocity(*point)[0], jnp.nan_to_num(rows.numbers), key=key, probes=MOST_EXACT_DIRECTIONS
+                lambda *point: velocity(*point)[0],
+                active * guide.departures(scores),
+                key=key,
+                probes=MOST_EXACT_DIRECTIONS,
             )
         return total
 
@@ -203,20 +232,16 @@ class RowModel:
     def holds_number(self, rows: Rows) -> Array:
         return (self.layout.number_tokens(rows.tokens) == 0) & ~jnp.isnan(rows.numbers)
 
-    def _condition(self, params: Params, tokens: Array, context: Array, active: Array) -> _Condition:
-        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"))
+    def _condition(self, params: Params, tokens: Array, context: Array, active: Array, guide: Guide) -> _Condition:
+        fixed = Guide(*(jnp.broadcast_to(jax.lax.stop_gradient(part), active.shape) for part in guide[:2]), None)
+        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"), fixed)
 
     def _velocity(self, params: Params, condition: _Condition, u: Array, log_sigma: Array) -> Any:
-        return self.denoiser.apply(params, u, self.layout.magnitudes(u), log_sigma, *condition, method="velocity")
+        (active, evidence, _), sizes = condition, self.layout.magnitudes(condition.guide.scores(u))
+        return self.denoiser.apply(params, u, sizes, log_sigma, active, evidence, method="velocity")
 
     def _score(self, params: Params, condition: _Condition) -> ScoreFn:
         return score_from_velocity(SDE, lambda u, log_sigma: self._velocity(params, condition, u, log_sigma)[0])
-
-
-@lru_cache(8)
-def sampling_function(model: RowModel, sampler: Sampler) -> Callable[..., Rows]:
-    """`RowModel.sample`, compiled once for a fit and its model."""
-    return compiled_over_rows(lambda weights, *arguments: model.sample(weights, sampler, *arguments))
 
 
 def weights_for(weights: dict[str, Params], given: Rows) -> dict[str, Params]:

@@ -14,7 +14,7 @@ from sgm_jax.data.fields import ABSENT, LARGE_SHARE, Detail, Field, fit_number_f
 from sgm_jax.data.marginal import MIN_SUPPORT, Extent, fit_extent, fit_marginal, holders, tally
 
 PERSISTENT_CORRELATION = 0.75
-LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, twins=0), Detail(spikes=3, twins=1)
+LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, twins=0), Detail(spikes=1, twins=1)
 _SAME_STEP = 1e-3
 _SAMPLE_ROWS = 50_000
 

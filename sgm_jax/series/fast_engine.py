@@ -18,8 +18,8 @@ from sgm_jax.data.sequences import Schema, counting_up
 from sgm_jax.devices import in_threads, scaled_for_device
 from sgm_jax.diffusion import Sampler
 from sgm_jax.drawing import map_batches, subkey
-from sgm_jax.rows.layout import Layout, Rows
-from sgm_jax.rows.model import Architecture, RowModel, sampling_function, weights_for
+from sgm_jax.rows.layout import Layout
+from sgm_jax.rows.model import Architecture, RowModel, weights_for
 from sgm_jax.series.channel_tables import Bounds, ChannelTables
 from sgm_jax.series.channels import Channel
 from sgm_jax.series.recursion import Recursion, calendar, setting_of
@@ -107,19 +107,10 @@ class Runner:
         layout = self.opener.layout
         given = layout.intervals(split_cells(layout.fields, known, partial=True)).middles()
         barred = layout.token_mask(layout.missing_tokens() if complete else {}, len(starts))
-        drawn = self.draw_openings(weights["opening"], key, self.opening_context(starts), given, barred)
+        inputs, own = (self.opening_context(starts), given, barred), weights_for(weights["opening"], given)
+        drawn = map_batches(lambda key, inputs: self._open(own, key, *inputs), key, inputs, scaled_for_device(BATCH))
         parts = join_cells(layout.fields, layout.cells(drawn))
         return [np.where(np.isnan(fixed), part, fixed) for part, fixed in zip(parts, known, strict=True)]
-
-    def draw_openings(
-        self, weights: Any, key: Array, context: np.ndarray, given: Rows | None = None, barred: np.ndarray | None = None
-    ) -> Rows:
-        layout, sample = self.opener.layout, sampling_function(self.opener, OPENING_SAMPLER)
-        given = given or layout.blank(len(context))
-        inputs = context, given, layout.token_mask({}, len(context)) if barred is None else barred
-        own = weights_for(weights, given)
-        drawn: Rows = map_batches(lambda key, inputs: sample(own, key, *inputs), key, inputs, scaled_for_device(BATCH))
-        return drawn
 
     def fill(
         self,
@@ -166,6 +157,10 @@ class Runner:
     @cached_property
     def _start(self) -> Callable[..., Any]:
         return compiled_over_rows(self.recursion.start)
+
+    @cached_property
+    def _open(self) -> Callable[..., Any]:
+        return compiled_over_rows(lambda weights, *arguments: self.opener.sample(weights, OPENING_SAMPLER, *arguments))
 
     @cached_property
     def _advance(self) -> Callable[..., Any]:

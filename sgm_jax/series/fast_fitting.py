@@ -10,14 +10,14 @@ from sgm_jax.data.fields import Field, fit_number_field, split_cells, with_share
 from sgm_jax.data.sequences import Order, Schema, counting_up
 from sgm_jax.data.windows import held_out_rows, rows_to_train_on, window_starts
 from sgm_jax.devices import in_threads
-from sgm_jax.drawing import subkey
+from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.errors import InputError
 from sgm_jax.rows.budget import MOST_TRAINING_ROWS, Budget
 from sgm_jax.rows.courses import Course, pool_of, train_courses
-from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, finished, row_courses
+from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, row_courses
 from sgm_jax.rows.layout import Layout
-from sgm_jax.rows.model import Architecture, Size
-from sgm_jax.series.calibration import calibrated_recursion
+from sgm_jax.rows.model import DISTILLED_ROWS, Architecture, Size
+from sgm_jax.series.calibration import calibrated
 from sgm_jax.series.channel_tables import ChannelTables
 from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
 from sgm_jax.series.fast_engine import Engine, Runner
@@ -87,17 +87,17 @@ def train_engine(
 
     def opening() -> Params:
         weights = {course.name.removeprefix(OPENING): trained[course.name] for course in firsts}
-        if not firsts:
+        if not (distil and firsts):
             return weights
-        draw, calibrate = runner.draw_openings, not budget.brief
-        return finished(runner.opener, weights, firsts[0].data, draw, distil, calibrate, subkey(key, 1), Monitor())
+        examples, picks = firsts[0].data, generator_from(key).choice(firsts[0].pool.members, DISTILLED_ROWS)
+        return runner.opener.distilled(weights, subkey(key, 1), examples.rows.tokens[picks], examples.context[picks])
 
     def recursion() -> Params:
         params = trained[steps.name]
         params = distilled(runner.recursion, params, steps, subkey(key, 2)) if distil else params
         if budget.brief:
             return params
-        return calibrated_recursion(runner, params, steps.data, steps.pool.members, subkey(key, 3), monitor)
+        return calibrated(runner, params, steps.data, steps.pool.members, subkey(key, 3), monitor)
 
     return dict(zip(("opening", "recursion"), in_threads(lambda part: part(), (opening, recursion)), strict=True))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ class Queries:
             max(1, 4096 // window),
         )
         place = np.maximum(np.arange(len(follows)) - opens - 1, 0)
-        contexts = Context(*(part[which, place] for part in contexts))
+        contexts = jax.tree.map(lambda part: part[which, place], contexts)
         targets = data.targets._replace(
             tokens=np.where((since == 1)[:, None], data.second_row_tokens, data.targets.tokens)
         )
@@ -203,13 +204,15 @@ class Queries:
     def _contexts(self) -> Callable[..., Context]:
         def contexts(params: Any, data: Series, index: Array) -> Context:
             flat = teacher_forced(self.runner.recursion, params, data, index, jnp.zeros((1, 1, 1), bool))[1]
-            return Context(*(part.reshape(len(index), index.shape[1] - 1, part.shape[1]) for part in flat))
+            return jax.tree.map(lambda part: part.reshape(len(index), index.shape[1] - 1, part.shape[1]), flat)
 
         return compiled_over_rows(contexts)
 
     @cached_property
     def _score_rows(self) -> Callable[..., Array]:
-        return compiled_over_rows(self.runner.recursion.log_prob)
+        return compiled_over_rows(
+            lambda params, rows, context: self.runner.recursion.rows.log_prob(params, rows, context.seen, context.guide)
+        )
 
     @cached_property
     def _score_openings(self) -> Callable[..., Array]:

@@ -58,7 +58,7 @@ def distilled(recursion: Recursion, params: Params, course: Course, key: Array) 
     windows = generator.choice(members, DISTILLED_ROWS // (length - 1))
     examples = compiled(partial(_examples, recursion, length))
     targets, contexts, _ = examples(params, subkey(key, 0), replicated(course.data), windows, True)
-    return recursion.rows.distilled(params, subkey(key, 1), targets.tokens, contexts.seen)
+    return recursion.rows.distilled(params, subkey(key, 1), targets.tokens, contexts.seen, contexts.guide)
 
 
 def teacher_forced(
@@ -98,16 +98,15 @@ def _loss(
         # A window's past singles it out, so the networks get only a blurred one to learn from.
         blur = 1 + CONTEXT_NOISE * jax.random.uniform(noise_key, contexts.summary.shape, minval=-1)
         contexts = contexts._replace(summary=blur * contexts.summary)
-    departures = jax.lax.stop_gradient(contexts.departures(rows))
     losses = sum(
-        share * recursion.rows.loss(part, params[part], key, departures, contexts.seen, training, contexts.leanings)
+        share * recursion.rows.loss(part, params[part], key, rows, contexts.seen, training, contexts.guide)
         for (part, share), key in zip(shares.items(), keys, strict=False)
     )
     if "numbers" in shares:
         # Centres and scales learn by their own likelihood, which needs far fewer rows than score matching does.
         weights = params["history"]["params"]["forecast"]["kernel"]
         ridge = training * RIDGE * len(weights) / len(data.rows) * jnp.sum(weights**2)
-        surprise = jnp.sum(recursion.rows.holds_number(rows) * contexts.surprises(rows.numbers), 1)
+        surprise = jnp.sum(recursion.rows.holds_number(rows) * contexts.guide.surprises(rows.numbers), 1)
         losses += shares["numbers"] * (surprise + ridge) / rows.numbers.shape[1]
     return jnp.sum(losses * inside) / inside.sum()
 

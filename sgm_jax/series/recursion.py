@@ -16,8 +16,7 @@ from jaxtyping import Float
 
 from sgm_jax.diffusion import Sampler
 from sgm_jax.networks.history import ChannelReader, HistoryEncoder
-from sgm_jax.rows.layout import Rows
-from sgm_jax.rows.model import Architecture, RowModel
+from sgm_jax.rows.model import Architecture, Guide, RowModel
 from sgm_jax.series.channel_tables import Bounds, ChannelTables
 from sgm_jax.series.features import Memory, begin, of_foresight, of_habits, of_last_row, of_season, remember
 from sgm_jax.series.seasons import Seasons, no_seasons
@@ -51,28 +50,14 @@ class State(NamedTuple):
 
 
 class Context(NamedTuple):
-    """What the past says of a row. The row model learns only the departures from all but the first of these."""
+    """What the past says of a row."""
 
     summary: Any
-    centre: Any
-    """Of each number's normal score."""
-    log_scale: Any
-    leanings: Any
-    """Towards each token."""
+    guide: Guide
 
     @property
     def seen(self) -> Array:
-        return jnp.concatenate([self.summary, *jax.lax.stop_gradient((self.centre, self.log_scale))], 1)
-
-    def departures(self, rows: Rows) -> Rows:
-        return Rows(rows.tokens, (rows.numbers - self.centre) * jnp.exp(-self.log_scale))
-
-    def scores(self, departures: Array) -> Array:
-        return self.centre + jnp.exp(self.log_scale) * departures
-
-    def surprises(self, numbers: Array) -> Array:
-        """Minus the log-density of normal scores, but for a constant, if the departures were standard normal."""
-        return jnp.square((jnp.nan_to_num(numbers) - self.centre) * jnp.exp(-self.log_scale)) / 2 + self.log_scale
+        return jnp.concatenate([self.summary, *jax.lax.stop_gradient(self.guide[:2])], 1)
 
 
 def calendar(phases: Float[Any, "batch 4"], cycles: tuple[bool, ...], xp: Any = jnp) -> Float[Any, "batch feature"]:
@@ -146,11 +131,6 @@ class Recursion:
         )
         return self._read(params, memory, setting, len(rows))[0]
 
-    def log_prob(self, params: Params, rows: Rows, context: Context) -> Float[Array, " batch"]:
-        """As `RowModel.log_prob`."""
-        gains = self.rows.holds_number(rows) * (jnp.nan_to_num(rows.numbers) ** 2 / 2 - context.surprises(rows.numbers))
-        return self.rows.log_prob(params, context.departures(rows), context.seen, context.leanings) + gains.sum(1)
-
     def start(self, first: Array, fallback: Array) -> State:
         zeros = (jnp.zeros((len(first), size)) for size in (self.encoder.state, 4))
         return State(begin(first, self.window, fallback), *zeros)
@@ -175,10 +155,8 @@ class Recursion:
             context, hidden = self._read(params, memory, setting, len(wanted), state.hidden)
 
             def draw() -> Array:
-                tokens, departures = self.rows.sample(
-                    params, sampler, key, context.seen, None, barred, context.leanings
-                )
-                row = self.tables.next_row(memory.last, memory.step, Rows(tokens, context.scores(departures)), bounds)
+                drawn = self.rows.sample(params, sampler, key, context.seen, None, barred, context.guide)
+                row = self.tables.next_row(memory.last, memory.step, drawn, bounds)
                 return jnp.where(wanted, row, foreseen)
 
             row = jax.lax.cond(wanted.any(), draw, lambda: foreseen)
@@ -204,7 +182,7 @@ class Recursion:
         read = jnp.pad(read.reshape(len(read), -1), ((0, 0), (0, 1)))[:, self._reader_places[0]]
         shift, log_scale, leanings = jnp.split(read, [forecast.shape[1], 2 * forecast.shape[1]], 1)
         summary = jnp.concatenate([summary, states], 1)
-        return Context(summary, forecast + shift, 2 * jnp.tanh(log_scale / 2), 2 * leanings), states
+        return Context(summary, Guide(forecast + shift, 2 * jnp.tanh(log_scale / 2), 2 * leanings)), states
 
     @cached_property
     def _reader_places(self) -> tuple[np.ndarray, int]:

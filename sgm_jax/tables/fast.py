@@ -20,7 +20,7 @@ from sgm_jax.drawing import generator_from, in_batches, key_from, map_batches
 from sgm_jax.rows.budget import Budget
 from sgm_jax.rows.guesses import draws_needed, filled_frames, summarise_draws
 from sgm_jax.rows.layout import IMPOSSIBLE, Layout, Rows
-from sgm_jax.rows.model import Architecture, RowModel, sampling_function, weights_for
+from sgm_jax.rows.model import Architecture, RowModel, weights_for
 from sgm_jax.tables.guesser import Guesser
 from sgm_jax.tables.model import TableModel
 
@@ -49,13 +49,13 @@ class FastTableModel(TableModel):
     def guesser(self) -> Guesser:
         return Guesser(self.row_model.layout, self.architecture.numbers.width)
 
-    def _sample(self, weights: Any, key: Array, *conditions: Any) -> Rows:
-        no_context = np.zeros((scaled_for_device(BATCH), 0), np.float32)
-        return sampling_function(self.row_model, self.config.sampler)(weights, key, no_context, *conditions)
-
-    def draw_freely(self, weights: Any, key: Array, count: int) -> Rows:
-        drawn: Rows = in_batches(partial(self._sample, weights), key, count, scaled_for_device(BATCH))
-        return drawn
+    @cached_property
+    def _sample(self) -> Callable[..., Rows]:
+        return compiled_over_rows(
+            lambda weights, key, *conditions: self.row_model.sample(
+                weights, self.config.sampler, key, jnp.zeros((scaled_for_device(BATCH), 0)), *conditions
+            )
+        )
 
     @cached_property
     def _log_prob(self) -> Callable[..., Array]:
@@ -70,7 +70,7 @@ class FastTableModel(TableModel):
     def draw(self, key: Array, count: int, fixed: Values | None, complete: bool) -> Cells:
         layout, batch = self.row_model.layout, scaled_for_device(BATCH)
         if count == 0 or not (fixed or complete):
-            return layout.cells(self.draw_freely(self.weights, key, count))
+            return layout.cells(in_batches(partial(self._sample, self.weights), key, count, batch))
         given = self._known_rows(fixed) if fixed else layout.blank(count)
         barred = layout.token_mask(barred_sources(self.codec, fixed) if fixed else {}, count)
         # Where only a missing cell would agree with a lookup, filling it still comes first.

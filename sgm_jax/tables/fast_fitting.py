@@ -11,24 +11,22 @@ from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.rows.budget import MOST_TRAINING_ROWS
 from sgm_jax.rows.courses import Course, Pool, pool_of, train_courses
-from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, finished, row_courses
-from sgm_jax.rows.layout import Intervals, Layout, Rows
+from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, row_courses
+from sgm_jax.rows.layout import Intervals, Layout
+from sgm_jax.rows.model import DISTILLED_ROWS
 from sgm_jax.tables.fast import FastTable, FastTableModel
-from sgm_jax.training import Monitor, Params
+from sgm_jax.training import Monitor
 
-WORK = 1e13
+WORK = 1.5e13
 
 
 def fit_fast(config: FastTable, codec: Codec, values: Values, key: Array, monitor: Monitor) -> FastTableModel:
     model, courses = prepare(config, codec, values, generator_from(key))
     weights = train_courses(courses, config.train.seconds, subkey(key, 0), monitor)
-    if courses:
-
-        def draw(weights: Params, key: Array, context: np.ndarray) -> Rows:
-            return model.draw_freely(weights, key, len(context))
-
-        examples, calibrate = courses[0].data, not config.train.brief
-        weights = finished(model.row_model, weights, examples, draw, config.distil, calibrate, subkey(key, 1), monitor)
+    if config.distil and courses:
+        tokens = courses[0].data.rows.tokens
+        tokens = tokens[generator_from(key).integers(len(tokens), size=DISTILLED_ROWS)]
+        weights = model.row_model.distilled(weights, subkey(key, 1), tokens, np.zeros((len(tokens), 0), np.float32))
     return replace(model, weights=weights)
 
 
