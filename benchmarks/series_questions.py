@@ -13,7 +13,7 @@ from study import bars, kept_model, start
 import sgm_jax
 from sgm_jax.data.datasets import DATASETS
 
-HORIZON, ORIGINS, PATHS = 24, 40, 64
+HORIZON, ORIGINS, PATHS = 24, 120, 64
 SERIES = {
     "air": (DATASETS["air"].file, {"time": ["Date", "Time"], "missing": -200}, None),
     "etth": (DATASETS["etth"].file, {"time": "date"}, None),
@@ -72,7 +72,7 @@ def forecasts(name, method):
     def forecast(origin):
         if not model:
             return {"seasonal naive": seasonal_naive, "smoothing": smoothing}[method](values[:origin])
-        drawn = model.forecast(frame[origin - 14 * 24 : origin], horizon=HORIZON, paths=PATHS, seed=int(origin))
+        drawn = model.forecast(frame[origin - 28 * 24 : origin], horizon=HORIZON, paths=PATHS, seed=int(origin))
         return drawn[channels].to_numpy(float).reshape(PATHS, HORIZON, -1)
 
     np.random.seed(0)

@@ -20,7 +20,7 @@ from sgm_jax.training import Monitor, Params, Progress
 WINDOW_CHANNELS, FEWEST_WINDOWS, MOST_WINDOWS = 24_000, 256, 2048
 ROUNDS, AVERAGED_ROUNDS = 10, 5
 FIRST_RATE = 0.25
-MOST_BIAS, MOST_NOISE = 1.5, 0.3
+MOST_BIAS, MOST_NOISE = 1.5, 0.1
 """Some misses can't be mended, such as a step that a lattice always rounds away, and would grow without end."""
 _PRIOR_COUNT = 10
 

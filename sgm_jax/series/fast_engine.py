@@ -14,7 +14,7 @@ from jax import Array
 from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Values
 from sgm_jax.data.fields import Field, join_cells, split_cells
-from sgm_jax.data.sequences import Schema, counting_up
+from sgm_jax.data.sequences import Order, Schema, counting_up
 from sgm_jax.devices import in_threads, scaled_for_device
 from sgm_jax.diffusion import Sampler
 from sgm_jax.drawing import map_batches, subkey
@@ -23,7 +23,7 @@ from sgm_jax.rows.model import Architecture, RowModel, weights_for
 from sgm_jax.series.channel_tables import Bounds, ChannelTables
 from sgm_jax.series.channels import Channel
 from sgm_jax.series.recursion import Recursion, calendar, setting_of
-from sgm_jax.series.seasons import Seasons, no_seasons
+from sgm_jax.series.seasons import Seasons, no_seasons, seasons_at
 
 BATCH, SMALL_BATCH, CHUNK = 256, 16, 24
 OPENING_SAMPLER = Sampler("angular", steps=24)
@@ -101,6 +101,11 @@ class Runner:
     def phases(self, positions: np.ndarray, steps: np.ndarray) -> np.ndarray:
         timeline = self.schema.timeline
         return timeline.phases(positions if timeline.regular else positions[np.arange(len(steps)) - (steps > 0)])
+
+    def seasons(self, entities: np.ndarray, positions: np.ndarray, order: Order, rows: np.ndarray) -> Seasons:
+        each = self.recursion.tables.each
+        units = each("step_size") * np.where(each("relative"), each("centre"), 1)
+        return seasons_at(entities, positions, order, rows, self.engine.periods, units)
 
     def open(self, weights: dict[str, Any], key: Array, starts: np.ndarray, known: Values, complete: bool) -> Values:
         """First rows, as the values of `Engine.opening`. `known` is NaN where they are free."""

@@ -23,7 +23,6 @@ from sgm_jax.series.channels import LEVEL_DETAIL, fit_channel
 from sgm_jax.series.fast_engine import Engine, Runner
 from sgm_jax.series.fast_training import Series, distilled, recursion_course
 from sgm_jax.series.features import fit_contrasts
-from sgm_jax.series.seasons import seasons_at
 from sgm_jax.training import Monitor, Params
 
 WORK, OPENING_WORK = 5e12, 4e12
@@ -67,7 +66,7 @@ def series_arrays(runner: Runner, order: Order, parts: Values) -> Series:
         *tables.targets(changing, order.follows(schema.timeline)),
         runner.phases(order.positions, counting_up(order.lengths)),
         runner.places(order.lengths),
-        seasons_at(order.entities, order.positions, order, rows, runner.engine.periods),
+        runner.seasons(order.entities, order.positions, order, rows),
         order.entities.astype(np.int32),
         runner.entity_features([part[order.firsts] for part in parts]),
     )

@@ -26,7 +26,7 @@ from sgm_jax.series.fast_fitting import channel_parts, series_arrays
 from sgm_jax.series.fast_training import Series, teacher_forced
 from sgm_jax.series.model import SeriesModel
 from sgm_jax.series.recursion import Context
-from sgm_jax.series.seasons import Seasons, seasons_at
+from sgm_jax.series.seasons import Seasons
 
 SCORING_BATCH = 128
 
@@ -55,7 +55,7 @@ class Queries:
         positions = order.positions[source] + ahead * schema.timeline.regular
         places = runner.places(order.lengths + horizon, ending=False)[source + horizon * whose[sequence] + ahead]
         wanted = np.broadcast_to(future[:, None], rows.shape)
-        seasons = seasons_at(whose[sequence], positions, order, past, runner.engine.periods)
+        seasons = runner.seasons(whose[sequence], positions, order, past)
         features, phases = runner.entity_features(firsts)[whose], runner.phases(positions, steps)
         task = Task(kept + horizon, features, rows, wanted, phases, places, seasons)
         drawn = tables.uncentred(
@@ -106,9 +106,7 @@ class Queries:
 
         entities = repeated(order.entities) + np.repeat(np.arange(count) * len(order.lengths), size)
         rows = tables.centred(channel_parts(schema, order, parts))
-        seasons = Seasons(
-            *map(repeated, seasons_at(order.entities, order.positions, order, rows, runner.engine.periods))
-        )
+        seasons = Seasons(*map(repeated, runner.seasons(order.entities, order.positions, order, rows)))
         rows = repeated(rows)
         features = runner.entity_features(firsts)[entities.reshape(count, size)[:, starts].ravel()]
         phases, places = runner.phases(order.positions, counting_up(order.lengths)), runner.places(order.lengths)

@@ -128,12 +128,13 @@ def of_foresight(tables: ChannelTables, memory: Memory, upcoming: Row, wait: Row
 
 
 def of_season(tables: ChannelTables, memory: Memory, season: Seasons, ahead: Row, wait: Row) -> Features:
-    """The season's own step here, how far the last row is off its course, its usual move, and its pace ahead."""
-    weight, before, at, move = season
+    """The season's own step here, how far the last row is off its course, what the two foretell, and so on."""
+    weight, before, at, carry, scatter = season
     steps = (
         tables.step(before, at),
         tables.step(memory.last, before) / 2,
-        tables.step(before, before + move),
+        tables.step(memory.last, at + carry * (memory.last - before)),
+        tables.step(before, before + 2 * scatter),
         tables.step(before, ahead) / (1 + wait) / 2,
     )
     return Features([weight * _in_steps(tables, step) for step in steps], [jnp.mean(weight, 1, keepdims=True)])

@@ -47,7 +47,7 @@ class Optimiser:
         return Learner(params, params, self._direction().init(params))
 
     def start_from(self, initialise: Callable[[Array], Params], key: Array) -> Learner:
-        learner: Learner = compiled(lambda key: self.start(initialise(key)))(key)
+        learner: Learner = compiled(lambda key: self.start(initialise(key)), optimised=False)(key)
         return learner
 
     def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:
