@@ -82,7 +82,7 @@ def main():
         if peers := [row for row in study.rows if row["data"] == name]:
             best = max(peers, key=lambda row: row["detection"] if name in TABLES else -row["discriminative"])
             # Understanding the columns comes before the time limit starts.
-            limit = best["fit seconds"] / 4 - 2
+            limit = 0.96 * best["fit seconds"] / 4
             study.measure({"data": name, "tool": "sgm_jax in a quarter"}, in_own_process, ours, name, limit)
         study.measure({"data": name, "tool": "sgm_jax"}, in_own_process, ours, name, None)
     values = "detection", "discriminative", "fit seconds", "rows per second"

@@ -18,6 +18,8 @@ from sgm_jax.drawing import subkey
 from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Progress, Stage, train
 
 FINALE = 0.2
+SAFE_PASSES = 20
+"""Too few to learn rows by heart, so a fit that ends sooner needn't compile its validation."""
 
 
 class Pool(NamedTuple):
@@ -45,13 +47,14 @@ class Course:
     pool: Pool
     batch: int
     steps: int
+    steps_per_pass: float
     settings: Any
     rate: float = 4e-3
     weight_decay: float = 0.1
 
     @property
     def optimiser(self) -> Optimiser:
-        return Optimiser(rate=self.rate, warmup=min(100, self.steps // 10), weight_decay=self.weight_decay, ema=0.998)
+        return Optimiser(rate=self.rate, weight_decay=self.weight_decay, ema=0.998)
 
 
 def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, monitor: Monitor) -> dict[str, Params]:
@@ -88,6 +91,7 @@ def stage_of(course: Course, seconds: float | None = None) -> Stage[Learner]:
         course.settings,
         partial(_held_out_loss, course) if len(course.pool.validation) else None,
         validate_every=min(500, -(-course.steps // 20)),
+        validate_from=SAFE_PASSES * course.steps_per_pass,
         patience=4,
         steps_per_call=scaled_for_device(25),
         seconds=seconds,

@@ -59,6 +59,7 @@ def row_courses(
                 share * work,
                 passes // (2 if part == "tokens" else 1),
             ),
+            pool.training / batch,
             (model, budget),
         )
         for part, share in model.shares.items()

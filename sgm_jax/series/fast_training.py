@@ -48,7 +48,19 @@ def recursion_course(recursion: Recursion, data: Series, pool: Pool, work: float
     cost = 1.4 * sum(step_cost(recursion.rows, part, batch * window) for part in recursion.rows.parts)
     init = partial(recursion.init, static_features=data.entity_features.shape[1] + data.places.shape[1])
     steps, loss = budget.steps_for(len(data.rows) / rows, cost, work), partial(_loss, recursion, window)
-    return Course("steps", init, loss, data, pool, batch, steps, (recursion, budget), rate=3e-3, weight_decay=0.3)
+    return Course(
+        "steps",
+        init,
+        loss,
+        data,
+        pool,
+        batch,
+        steps,
+        len(data.rows) / rows,
+        (recursion, budget),
+        rate=3e-3,
+        weight_decay=0.3,
+    )
 
 
 def distilled(recursion: Recursion, params: Params, course: Course, key: Array) -> Params:

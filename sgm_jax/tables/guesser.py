@@ -49,7 +49,17 @@ class Guesser:
             mean, deviation = self.layout.fields[index].moments()
             values[:, place] = (parts[index] - mean) / deviation
         batch, steps = min(batch_for(pool), 512), min(budget.steps or STEPS, STEPS)
-        return Course("guesses", self._init, self._loss, _Examples(rows, values), pool, batch, steps, (self, budget))
+        return Course(
+            "guesses",
+            self._init,
+            self._loss,
+            _Examples(rows, values),
+            pool,
+            batch,
+            steps,
+            pool.training / batch,
+            (self, budget),
+        )
 
     def predict(self, params: Params, known: Rows) -> Any:
         """Every token's logit, and every quantity's standardised mean."""

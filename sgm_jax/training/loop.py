@@ -40,6 +40,8 @@ class Stage(Generic[State]):
     validate: Callable[[State, Any], Array] | None = None
     """The held-out loss. With it, the stage returns its best state and not its last."""
     validate_every: int = 500
+    validate_from: float = 0
+    """Before this step, the last state is taken for the best."""
     patience: int | None = None
     """Stop after this many validations in a row without a new best."""
     steps_per_call: int = 50
@@ -107,12 +109,16 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
         state, mean_loss = advance(stage.update, state, data, key, clock, stop, pace)
         loss = _require_finite(mean_loss, stage, stop, folder)
         record.step, record.seconds = stop, float(agreed(time.monotonic() - started_at))
-        by_time = (record.seconds - seconds_then) / max((stage.seconds or math.inf) - seconds_then, 1e-9)
+        if not record.log:
+            # The first call went on compiling, which counts against the limit but not towards the schedule.
+            record.leg = first, length, done_then, (seconds_then := record.seconds)
+        left = (stage.seconds or math.inf) - seconds_then
+        by_time = (record.seconds - seconds_then) / left if left > 0 else 1
         record.done = 1 - (1 - done_then) * max(0.0, 1 - max((stop - first) / length, by_time))
         entry = {"step": stop, "seconds": round(record.seconds, 2), "loss": loss}
 
         searched = record.done >= 1 - stage.finale
-        if validate is None or record.finale:
+        if validate is None or record.finale or stop < stage.validate_from:
             best = state
         elif stop % stage.validate_every == 0 or searched:
             entry["held_out_loss"] = held_out = _require_finite(validate(state, data), stage, stop, folder)

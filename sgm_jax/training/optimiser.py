@@ -35,6 +35,7 @@ class Optimiser:
     method: Literal["soap", "adam"] = "soap"
     rate: Annotated[float, Gt(0)] = 3e-3
     warmup: Annotated[int, Ge(0)] = 100
+    """In steps, and at most a tenth of the schedule."""
     anneal: bool = True
     """Lower the rate in a straight line, to zero at the end."""
     weight_decay: Annotated[float, Ge(0)] = 0.0
@@ -53,7 +54,7 @@ class Optimiser:
     def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:
         value, gradients = jax.value_and_grad(loss)(learner.params)
         direction, state = self._direction().update(gradients, learner.optimiser_state, learner.params)
-        rate = self.rate * jnp.minimum(1, (clock.step + 1) / (self.warmup + 1))
+        rate = self.rate * jnp.clip((clock.step + 1) / (self.warmup + 1), jnp.minimum(10 * clock.progress, 1), 1)
         if self.anneal:
             rate *= 1 - clock.progress
         params = jax.tree.map(lambda param, change: param - rate * change, learner.params, direction)

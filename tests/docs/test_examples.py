@@ -7,7 +7,7 @@ from pathlib import Path
 import sgm_jax
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["tables", "series", "conditioning", "evaluation", "extending"]
+PAGES = ["tables", "series", "conditioning", "evaluation", "scale", "extending"]
 
 
 def examples(page):
