@@ -6,6 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+if hasattr(os, "sched_setaffinity") and "PYTEST_XDIST_WORKER" in os.environ:
+    # With cores of their own, the workers' thread pools don't spin against each other.
+    worker, workers = int(os.environ["PYTEST_XDIST_WORKER"][2:]), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[worker::workers] or os.sched_getaffinity(0))
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 

@@ -233,7 +233,8 @@ class RowModel:
         return (self.layout.number_tokens(rows.tokens) == 0) & ~jnp.isnan(rows.numbers)
 
     def _condition(self, params: Params, tokens: Array, context: Array, active: Array, guide: Guide) -> _Condition:
-        fixed = Guide(*(jnp.broadcast_to(jax.lax.stop_gradient(part), active.shape) for part in guide[:2]), None)
+        centre, log_scale = (jnp.broadcast_to(jax.lax.stop_gradient(part), active.shape) for part in guide[:2])
+        fixed = Guide(centre, log_scale, None)
         return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"), fixed)
 
     def _velocity(self, params: Params, condition: _Condition, u: Array, log_sigma: Array) -> Any:

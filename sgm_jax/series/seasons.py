@@ -4,6 +4,7 @@ It comes from real rows only, so it serves forecasts, imputation and likelihood.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,10 +55,10 @@ def seasons_at(
             yield np.where(found[:, None] & ~np.isnan(parts.sum(0)), parts, 0)
 
     for place, lags in enumerate(zip(periods, REMEMBERED, strict=False)):
-        weight, *sums = sum(np.stack([w, w * x, w * y]) for w, x, y in earlier(*lags))
+        weight, *sums = reduce(np.add, (np.stack([w, w * x, w * y]) for w, x, y in earlier(*lags)))
         before, at = sums / np.where(weight > 0, weight, np.nan)
         departures = ((w, x - before, y - at) for w, x, y in earlier(*lags))
-        xx, xy, yy = sum(w * np.stack([x * x, x * y, y * y]) for w, x, y in departures) / weight
+        xx, xy, yy = reduce(np.add, (w * np.stack([x * x, x * y, y * y]) for w, x, y in departures)) / weight
         carry = (xy + USUAL_CARRY * units**2) / (xx + units**2)
         scatter = np.sqrt(np.maximum(yy - 2 * carry * xy + carry**2 * xx, 0))
         seasons[:, :, place] = np.minimum(weight / ENOUGH, 1), before, at, carry, scatter
