@@ -20,8 +20,9 @@ from sgm_jax.training import Monitor, Params, Progress
 WINDOW_CHANNELS, FEWEST_WINDOWS, MOST_WINDOWS = 24_000, 256, 2048
 ROUNDS, AVERAGED_ROUNDS = 10, 5
 FIRST_RATE = 0.25
-MOST_BIAS, MOST_NOISE = 1.5, 0.1
-"""Some misses can't be mended, such as a step that a lattice always rounds away, and would grow without end."""
+MOST_BIAS, MOST_NOISE = 1.5, 0.06
+"""Some misses can't be mended, such as a step that a lattice always rounds away, and would grow without end.
+Nor should every step be widened to make up for a few large ones."""
 _PRIOR_COUNT = 10
 
 
