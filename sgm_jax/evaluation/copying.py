@@ -9,21 +9,23 @@ from sklearn.neighbors import NearestNeighbors
 
 from sgm_jax.evaluation.table_scores import some_rows
 
-PROBES = 10_000
+PROBES, FEWEST_PROBES, PAIRS = 10_000, 2000, 2 * 10**9
+"""Every real row is searched, so a large table gets fewer probes."""
 COVERAGE_NEIGHBOURS = 5
 
 
 def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None = None) -> dict[str, float]:
     """`copied`, `exact_copies` and, with a holdout, `memorised`. Without, real rows are left out in turn."""
-    probes = some_rows(synthetic, PROBES)
+    count = int(np.clip(PAIRS // len(real), FEWEST_PROBES, PROBES))
+    probes = some_rows(synthetic, count)
     to_real, nearest = (found[:, 0] for found in _nearest(real, probes, 1))
     if holdout is None:
-        usual, usual_nearest = (found[:, 1] for found in _nearest(real, some_rows(real, PROBES), 2))
+        usual, usual_nearest = (found[:, 1] for found in _nearest(real, some_rows(real, count), 2))
         # Around its neighbour lie the neighbour itself, perhaps the row left out, and then the others.
         around = _nearest(real, real[usual_nearest], 3)[0]
         isolation = np.where(around[:, 1] == usual, around[:, 2], around[:, 1])
     else:
-        usual, usual_nearest = (found[:, 0] for found in _nearest(real, some_rows(holdout, PROBES), 1))
+        usual, usual_nearest = (found[:, 0] for found in _nearest(real, some_rows(holdout, count), 1))
         isolation = _isolation(real, usual_nearest)
     scores = {
         "copied": np.mean(3 * to_real < _isolation(real, nearest)) - np.mean(3 * usual < isolation),
