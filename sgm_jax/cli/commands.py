@@ -13,7 +13,7 @@ import sgm_jax
 from sgm_jax.cli.outputs import check_output
 from sgm_jax.cli.shell import printable, use_compilation_cache
 from sgm_jax.cli.summary import print_summary
-from sgm_jax.data.codec_fitting import Hints
+from sgm_jax.data.describing import Hints
 from sgm_jax.data.holdout import choose_holdout
 from sgm_jax.data.names import unused_name
 from sgm_jax.data.writing import check_extension, write

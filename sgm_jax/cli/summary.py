@@ -9,8 +9,8 @@ from rich.text import Text
 from sgm_jax.cli.shell import printable
 from sgm_jax.data.codec import Codec, Column
 from sgm_jax.data.forms import LabelForm
-from sgm_jax.data.identifiers import Surrogate
 from sgm_jax.data.marginal import MIN_SUPPORT
+from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.series.fit import SeriesPlan
 from sgm_jax.tables.fit import TablePlan
 

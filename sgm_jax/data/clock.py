@@ -90,7 +90,7 @@ def fit_clock(frame: pd.DataFrame, names: Sequence[Any], kinds: dict[Any, Kind],
 
 def _time_column(cells: pd.Series, kind: Kind | None, date_format: str | None) -> Column:
     counted = (is_numeric_dtype(cells) or cells.dtype.kind == "m") and kind != "datetime"
-    form = infer_form(cells, "number" if counted else "datetime", None, date_format)
+    form = infer_form(cells, "number" if counted else "datetime", date_format)
     if not isinstance(form, NumberForm | DateForm):
         raise InputError(f"column {cells.name!r} holds hardly any times; pass another as --time")
     return Column(cells.name, form)

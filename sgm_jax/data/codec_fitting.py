@@ -1,39 +1,25 @@
 """Working out a frame's codec."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec import WEEK, Codec, Column, Values, date_parts
+from sgm_jax.data.describing import Hints, describe_columns
 from sgm_jax.data.fields import Detail, Field, fit_label_field, fit_number_field
-from sgm_jax.data.forms import RARE, DateForm, LabelForm
+from sgm_jax.data.forms import DateForm, LabelForm
 from sgm_jax.data.formulas import Formula, find_formulas, find_offsets
-from sgm_jax.data.identifiers import Surrogate, names_a_person
-from sgm_jax.data.kinds import KINDS, Kind, infer_form
 from sgm_jax.data.lookups import find_lookups
-from sgm_jax.data.marginal import MIN_SUPPORT, fit_extent, grid_step
-from sgm_jax.data.markers import Markers, as_written, by_column, markers_for, without_markers
-from sgm_jax.data.names import require_columns, require_width
+from sgm_jax.data.marginal import fit_extent, grid_step
 from sgm_jax.data.rare import replace_rare
 from sgm_jax.data.rules import Rule, find_orderings, parse_rules
+from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.errors import InputError
 
-MIN_ROWS = 2 * MIN_SUPPORT
 ALL_SPIKES = 1024
 """Shared out among the columns, so that a wide table's vocabulary stays small."""
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about the columns."""
-
-    kinds: Mapping[Any, Kind] = field(default_factory=dict)
-    missing: Markers = None
-    date_format: str | None = None
-    rules: Sequence[str] = ()
 
 
 def fit_codec(
@@ -50,7 +36,8 @@ def fit_codec(
     With `owners`, privacy counts them and not rows. A `static` column is computed only from others like it. With
     `clock`, the first column gets no fields, since the caller will always supply it.
     """
-    columns, values, column_owners = describe_columns(frame, hints, owners)
+    columns, values = describe_columns(frame, hints)
+    column_owners = [owners] * len(columns)
     names = frame.columns.tolist()
     rules = [rule for text in hints.rules for rule in parse_rules(text, names)]
     formulas = _stated_formulas(rules, columns, values)
@@ -136,54 +123,6 @@ def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -
     return formulas
 
 
-def describe_columns(
-    frame: pd.DataFrame, hints: Hints, owners: np.ndarray | None = None
-) -> tuple[list[Column], list[np.ndarray], list[np.ndarray | None]]:
-    """Each column's form, its values, and whom its cells belong to."""
-    check_frame(frame)
-    require_columns(frame.columns, [*hints.kinds, *(by_column(hints.missing).keys() - {None})])
-    if unknown := set(hints.kinds.values()) - set(KINDS):
-        raise InputError(f"{unknown.pop()!r} is not a kind; the kinds are {', '.join(KINDS)}")
-    people = [] if owners is not None else _people(frame, hints)
-    columns, values, column_owners = [], [], []
-    for name in frame.columns.tolist():
-        markers = as_written(frame[name], markers_for(hints.missing, name))
-        cells = without_markers(frame[name], markers)
-        # A customer's birth date is one person's, however many of their orders repeat it.
-        whose = next((person for other, person in people if other != name and _constant_within(cells, person)), owners)
-        form = replace(infer_form(cells, hints.kinds.get(name), whose, hints.date_format), dtype=str(frame[name].dtype))
-        array = form.values(cells)
-        rare_share = float(np.mean(array == RARE)) if isinstance(form, LabelForm) else 0.0
-        columns.append(
-            Column(
-                name,
-                form,
-                float(np.isnan(array).mean()),
-                rare_share,
-                markers,
-                bool(cells.count() < frame[name].count()),
-            )
-        )
-        values.append(array)
-        column_owners.append(whose)
-    return columns, values, column_owners
-
-
-def check_frame(frame: pd.DataFrame) -> None:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"expected a pandas DataFrame, not {type(frame).__name__}; sgm_jax.read opens a file")
-    if frame.empty:
-        raise InputError(f"the table is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
-    require_width(frame.shape[1])
-    if len(frame) < MIN_ROWS:
-        raise InputError(f"{MIN_ROWS} rows are the fewest that can be learned without copying; there are {len(frame)}")
-    if frame.columns.has_duplicates:
-        raise InputError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}; rename one")
-    for name in frame.columns.tolist():
-        if not isinstance(name, str | int):
-            raise InputError(f"column {name!r} needs a name that is text or a whole number")
-
-
 def _fit_fields(
     column: Column, values: np.ndarray, owners: np.ndarray | None, others: Mapping[int, np.ndarray], detail: Detail
 ) -> tuple[Field, ...]:
@@ -194,22 +133,3 @@ def _fit_fields(
     if by_weeks and np.nanmax(values) - np.nanmin(values) > WEEK / 3 and len(np.unique(values)) > 20:
         return tuple(fit_number_field(part, owners, detail=detail) for part in date_parts(values))
     return (fit_number_field(values, owners, others, detail),)
-
-
-def _people(frame: pd.DataFrame, hints: Hints) -> list[tuple[Any, np.ndarray]]:
-    """The columns that name a person who has several rows, as codes."""
-    named = [
-        name
-        for name in frame.columns
-        if names_a_person(name, len(frame)) and hints.kinds.get(name) in (None, "identifier")
-    ]
-    codes = [(name, pd.factorize(frame[name], use_na_sentinel=False)[0]) for name in named]
-    return [
-        (name, person)
-        for name, person in codes
-        if person.max() + 1 < len(person) and names_a_person(name, person.max() + 1)
-    ]
-
-
-def _constant_within(column: pd.Series, groups: np.ndarray) -> bool:
-    return bool(column.nunique() > 1 and column.groupby(groups).nunique().max() == 1)

@@ -111,6 +111,8 @@ class LabelForm:
     ordered: bool = False
     bins: bool = False
     """The levels spell intervals of numbers, as `pandas.cut` gives."""
+    pooled: bool = False
+    """The last level stands for all the rare ones."""
     kind: Literal["category"] = "category"
 
     def values(self, column: pd.Series) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.codec_fitting import Hints, check_frame
+from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.names import require_columns
 from sgm_jax.data.sequences import entity_codes
 

@@ -10,23 +10,13 @@ from pandas.api.types import infer_dtype
 from sgm_jax.data.cells import looks_numeric
 from sgm_jax.data.dates import find_format
 from sgm_jax.data.forms import DateForm, LabelForm, NumberForm, as_text
-from sgm_jax.data.identifiers import (
-    FEW_LEVELS,
-    Surrogate,
-    fit_surrogate,
-    named_as_key,
-    number_identifier_reason,
-    text_identifier_reason,
-)
-from sgm_jax.data.marginal import MIN_SUPPORT, tally
+from sgm_jax.data.identifiers import FEW_LEVELS, named_as_key, number_identifier_reason, text_identifier_reason
+from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.errors import InputError
 
 Kind = Literal["number", "category", "datetime", "identifier"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Form = NumberForm | DateForm | LabelForm | Surrogate
-
-MIN_COMMON_SHARE = 0.25
-"""With fewer of its cells than this in common levels, a column is an identifier."""
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "timedelta64", "timedelta"}
 _DATES = {"datetime64": "timestamp", "datetime": "timestamp", "date": "date", "time": "time", "period": "period"}
@@ -34,9 +24,9 @@ _PLAIN_NUMBER = r"\s*[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{
 
 
 def infer_form(
-    column: pd.Series, kind: Kind | None = None, owners: np.ndarray | None = None, date_format: str | None = None
+    column: pd.Series, kind: Kind | None = None, date_format: str | None = None, *, public: bool = False
 ) -> Form:
-    """`kind` overrides the guess, but never the rule that rare values are not kept."""
+    """`kind` overrides the guess, and a `public` column is never an identifier."""
     present = column.dropna()
     if present.empty:
         return LabelForm(str(column.dtype), ())
@@ -44,9 +34,6 @@ def infer_form(
         return fit_surrogate(column, "you marked it as one")
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     cells = infer_dtype(column.cat.categories if categorical else present)
-    holders = len(present) if owners is None else len(np.unique(owners[column.notna()]))
-    if holders < MIN_SUPPORT:
-        return fit_surrogate(column, f"fewer than {MIN_SUPPORT} hold a value")
     if cells in _DATES and kind != "number":
         return _date_form(column, DateForm(str(column.dtype), _DATES[cells]))  # type: ignore[arg-type]
     if kind == "datetime":
@@ -56,7 +43,7 @@ def infer_form(
     if kind == "number" or (kind is None and cells in _NUMBERS and not categorical):
         return _number_form(column, cells, guessed=kind is None)
     if kind is None and cells == "string":
-        return _text_form(column, owners, date_format)
+        return _text_form(column, date_format)
     if (
         kind is None
         and cells == "integer"
@@ -64,11 +51,11 @@ def infer_form(
     ):
         return fit_surrogate(column, reason)
     if cells == "interval" and pd.IntervalIndex(present).left.dtype.kind in "iuf":
-        form = _label_form(column, owners)
-        return replace(form, levels=tuple(map(str, form.levels)), bins=True) if isinstance(form, LabelForm) else form
+        form = _label_form(column)
+        return replace(form, levels=tuple(map(str, form.levels)), bins=True)
     if cells not in {"boolean", "string", "integer", "floating", "mixed-integer-float"}:
         _require_labels(present, allow_mixed=kind == "category")
-    return _label_form(column, owners)
+    return _label_form(column)
 
 
 def _number_form(column: pd.Series, cells: str, guessed: bool) -> Form:
@@ -101,7 +88,7 @@ def _date_form(column: pd.Series, form: DateForm) -> DateForm:
     return form
 
 
-def _text_form(column: pd.Series, owners: np.ndarray | None, date_format: str | None) -> Form:
+def _text_form(column: pd.Series, date_format: str | None) -> Form:
     distinct = pd.Series(column.dropna().unique(), name=column.name).astype("str")
     if text_format := find_format(distinct, date_format):
         return _date_form(column, DateForm(str(column.dtype), "text", text_format))
@@ -121,17 +108,14 @@ def _text_form(column: pd.Series, owners: np.ndarray | None, date_format: str | 
             "that, mark it with --missing, or give the column's --kind"
         )
     reason = text_identifier_reason(column.name, distinct)
-    return fit_surrogate(column, reason) if reason else _label_form(column, owners)
+    return fit_surrogate(column, reason) if reason else _label_form(column)
 
 
-def _label_form(column: pd.Series, owners: np.ndarray | None) -> Form:
+def _label_form(column: pd.Series) -> LabelForm:
     # Sorted, because the order of first appearance would tell of the first rows.
-    codes, levels = pd.factorize(column, sort=True)
-    counted = tally(np.where(codes < 0, np.nan, codes), owners)
-    if counted.counts[counted.common].sum() < MIN_COMMON_SHARE * counted.counts.sum():
-        return fit_surrogate(column, f"hardly any value is shared by {MIN_SUPPORT} or more")
-    kept = [level.item() if isinstance(level, np.generic) else level for level in levels[counted.common].tolist()]
-    return LabelForm(str(column.dtype), tuple(kept), bool(getattr(column.dtype, "ordered", False)))
+    levels = pd.factorize(column, sort=True)[1].tolist()
+    plain = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+    return LabelForm(str(column.dtype), plain, bool(getattr(column.dtype, "ordered", False)))
 
 
 def _require_labels(present: pd.Series, allow_mixed: bool) -> None:

@@ -10,15 +10,17 @@ from pandas.api.types import is_numeric_dtype
 
 from sgm_jax.data.clock import fit_clock
 from sgm_jax.data.codec import Codec, Column, Values
-from sgm_jax.data.codec_fitting import Hints, check_frame, fit_codec
+from sgm_jax.data.codec_fitting import fit_codec
 from sgm_jax.data.conditions import known_values
+from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.forms import DateForm, Scalar
-from sgm_jax.data.identifiers import ASSIGNED, Surrogate, fit_surrogate, number_identifier_reason
+from sgm_jax.data.identifiers import ASSIGNED, number_identifier_reason
 from sgm_jax.data.kinds import Kind
 from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.data.markers import by_column, markers_for
 from sgm_jax.data.names import require_columns, unused_name
+from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.data.timeline import Timeline, fit_timeline
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from sgm_jax.data.codec import Column
-from sgm_jax.data.codec_fitting import Hints, describe_columns
+from sgm_jax.data.describing import Hints, describe_columns
 from sgm_jax.data.forms import LabelForm
 from sgm_jax.errors import InputError
 
@@ -45,7 +45,7 @@ def compare(
     hints: Hints = Hints(),
     owners: np.ndarray | None = None,
 ) -> Comparison:
-    described, values, _ = describe_columns(real, hints, owners)
+    described, values = describe_columns(real, hints)
     kept = [index for index, column in enumerate(described) if column.form.kind != "identifier"]
     if not kept:
         raise InputError("every column is an identifier, so there is nothing to compare")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec_fitting import Hints
+from sgm_jax.data.describing import Hints
 from sgm_jax.data.holdout import without_holdout
 from sgm_jax.data.kinds import Kind
 from sgm_jax.data.markers import Markers

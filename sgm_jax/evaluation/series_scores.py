@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.codec_fitting import Hints, check_frame
+from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.names import require_columns
 from sgm_jax.data.sequences import DEFAULT_WINDOW, counting_up, entity_codes, sort_rows, with_index_as_columns
 from sgm_jax.data.timeline import fit_timeline

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec import Values
-from sgm_jax.data.codec_fitting import Hints
+from sgm_jax.data.describing import Hints
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.kinds import Kind
 from sgm_jax.data.marginal import MIN_SUPPORT

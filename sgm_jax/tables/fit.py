@@ -7,7 +7,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from sgm_jax.data.codec import Codec, Values
-from sgm_jax.data.codec_fitting import Hints, fit_codec
+from sgm_jax.data.codec_fitting import fit_codec
+from sgm_jax.data.describing import Hints
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.kinds import Kind
 from sgm_jax.data.markers import Markers

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
-from sgm_jax.data.codec_fitting import Hints, fit_codec
+from sgm_jax.data.codec_fitting import fit_codec
+from sgm_jax.data.describing import Hints
 from sgm_jax.data.marginal import fit_marginal
 
 N = 300

@@ -1,0 +1,1 @@
+"""Whose rows are whose, and the rule that nothing is kept unless five owners share it."""

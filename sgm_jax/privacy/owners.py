@@ -1,0 +1,3 @@
+"""Counting by owners."""
+
+MIN_SUPPORT = 5
