@@ -76,6 +76,20 @@ def _parser() -> Parser:
             type=_pair,
             help="number, category, datetime or identifier",
         )
+        own.add_argument(
+            "--owner",
+            metavar="COL",
+            action="append",
+            default=[],
+            help="the column that says whose each row is, where the guess is wrong",
+        )
+        own.add_argument(
+            "--public",
+            metavar="COL",
+            action="append",
+            default=[],
+            help="a column that is nobody's secret, so all its levels are kept",
+        )
     for own in (inspect, fit):
         own.add_argument(
             "--rule", metavar="EXPR", action="append", default=[], help='such as "low <= high" or "total = a + b"'

@@ -138,7 +138,10 @@ def _hints(options: Namespace) -> Hints:
     for text in options.missing:
         column, equals, value = text.rpartition("=")
         markers[column if equals else None].append(value)
-    return Hints(dict(options.kind), dict(markers), options.date_format, getattr(options, "rule", ()))
+    rules = getattr(options, "rule", ())
+    return Hints(
+        dict(options.kind), dict(markers), options.date_format, rules, owner=options.owner, public=options.public
+    )
 
 
 def _plan(frame: pd.DataFrame, options: Namespace, **limits: Any) -> TablePlan | SeriesPlan:

@@ -12,7 +12,7 @@ from sgm_jax.devices import replicated
 from sgm_jax.errors import InputError
 from sgm_jax.storage.bundle import ARRAYS, DOCUMENT, read_arrays, read_document, write_bundle
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
