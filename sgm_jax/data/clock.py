@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 from pydantic import Discriminator
 
 from sgm_jax.data.codec import Column
+from sgm_jax.data.describing import require_restorable
+from sgm_jax.data.dtypes import zone_from
 from sgm_jax.data.forms import DAY, DateForm, NumberForm
-from sgm_jax.data.kinds import Kind, infer_form
+from sgm_jax.data.kinds import Kind, infer_time_form
 from sgm_jax.errors import InputError
 
 HOUR = 3600.0
@@ -59,9 +60,8 @@ class Clock:
         return {c.name: c.written(c.form.restore(part, generator)) for c, part in zip(self.columns, parts, strict=True)}
 
     def _zoned(self, moments: np.ndarray) -> pd.Series:
-        return pd.Series(
-            DateForm("").local_times(moments).tz_localize("UTC").tz_convert(getattr(self.form, "zone", None))
-        )
+        zone = zone_from(getattr(self.form, "zone", None))
+        return pd.Series(DateForm("").local_times(moments).tz_localize("UTC").tz_convert(zone))
 
     @staticmethod
     def _unit(column: Column) -> float:
@@ -89,8 +89,9 @@ def fit_clock(frame: pd.DataFrame, names: Sequence[Any], kinds: dict[Any, Kind],
 
 
 def _time_column(cells: pd.Series, kind: Kind | None, date_format: str | None) -> Column:
-    counted = (is_numeric_dtype(cells) or cells.dtype.kind == "m") and kind != "datetime"
-    form = infer_form(cells, "number" if counted else "datetime", date_format)
+    form = infer_time_form(cells, kind, date_format)
     if not isinstance(form, NumberForm | DateForm):
         raise InputError(f"column {cells.name!r} holds hardly any times; pass another as --time")
-    return Column(cells.name, form)
+    column = Column(cells.name, form)
+    require_restorable(column, cells, column.values(cells.to_frame()))
+    return column

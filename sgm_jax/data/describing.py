@@ -1,16 +1,19 @@
 """What each column of a frame is, before anything is counted or learned."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec import Column, Values
-from sgm_jax.data.kinds import KINDS, Kind, infer_form
+from sgm_jax.data.forms import DateForm
+from sgm_jax.data.kinds import KINDS, Kind, in_dtype_of, infer_form, placeholder_dates
 from sgm_jax.data.markers import Markers, as_written, by_column, markers_for, without_markers
 from sgm_jax.data.names import require_columns, require_width
+from sgm_jax.data.rules import parse_rules
 from sgm_jax.errors import InputError
 
 MIN_ROWS = 10
@@ -36,16 +39,78 @@ def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], V
     require_columns(frame.columns, [*hints.kinds, *hints.public, *(by_column(hints.missing).keys() - {None})])
     if unknown := set(hints.kinds.values()) - set(KINDS):
         raise InputError(f"{unknown.pop()!r} is not a kind; the kinds are {', '.join(KINDS)}")
-    columns, values = [], []
-    for name in frame.columns.tolist():
-        markers = as_written(frame[name], markers_for(hints.missing, name))
-        cells = without_markers(frame[name], markers)
-        form = infer_form(cells, hints.kinds.get(name), hints.date_format, public=name in hints.public)
-        form = replace(form, dtype=str(frame[name].dtype))
-        values.append(form.values(cells))
-        marked = bool(cells.count() < frame[name].count())
-        columns.append(Column(name, form, float(np.isnan(values[-1]).mean()), markers=markers, marked=marked))
-    return columns, values
+    described = [_describe(cells, hints.kinds.get(name), hints) for name, cells in frame.items()]
+    for index in _ruled_as_numbers(frame, [column for column, _ in described], hints):
+        described[index] = _describe(frame.iloc[:, index], "number", hints)
+    return [column for column, _ in described], [values for _, values in described]
+
+
+def require_restorable(column: Column, cells: pd.Series, values: np.ndarray) -> None:
+    """Writes a few of its values, and then none, so that a dtype which can't come back is refused before training."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf" and column.form.kind == "number":
+        return
+    present, generator = values[~np.isnan(values)], np.random.default_rng(0)
+    some = np.concatenate([present[:3], [present.min(), present.max()]]) if len(present) else values[:1]
+    column = column.numbering(0, len(some))
+    with _refusing(cells):
+        written = column.written(column.form.restore(some, generator))
+        column.written(column.form.restore(np.full(2, np.nan), generator))
+        if column.form.kind != "identifier" and not _same_dtype(written, cells):
+            raise TypeError(f"it would come back as {written.dtype}")
+
+
+def _describe(written: pd.Series, kind: Kind | None, hints: Hints) -> tuple[Column, np.ndarray]:
+    name = written.name.item() if isinstance(written.name, np.generic) else written.name
+    with _refusing(written):
+        stated = markers_for(hints.missing, name)
+        markers = as_written(written, stated or placeholder_dates(written, kind))
+        cells = without_markers(written, markers)
+        form = infer_form(cells, kind, hints.date_format, public=name in hints.public)
+        form = form if cells is written else in_dtype_of(written, form)
+        values = form.values(cells)
+    marked = cells is not written
+    column = Column(name, form, float(np.isnan(values).mean()), markers=markers, marked=marked)
+    require_restorable(column, written, values)
+    return column, values
+
+
+def _ruled_as_numbers(frame: pd.DataFrame, columns: list[Column], hints: Hints) -> list[int]:
+    """A rule's sums and constants are in the cells' own numbers, even where those look like codes or dates."""
+    ruled: set[int] = set()
+    for rule in (rule for text in hints.rules for rule in parse_rules(text, frame.columns.tolist())):
+        forms = [columns[index].form for index in rule.columns]
+        scales = {bool(form.day_of_month) if isinstance(form, DateForm) else None for form in forms}
+        weights = [[weight for _, weight in side.terms] for side in (rule.left, rule.right)]
+        orders_two_dates = scales in ({True}, {False}) and weights == [[1], [1]] and not rule.constant
+        if not orders_two_dates:
+            ruled |= rule.columns
+    return [
+        index
+        for index in sorted(ruled)
+        if columns[index].form.kind in ("category", "datetime")
+        and columns[index].name not in hints.kinds
+        and frame.dtypes.iloc[index].kind in "iuf"
+    ]
+
+
+def _same_dtype(written: pd.Series, real: pd.Series) -> bool:
+    """A category comes back without the levels that it doesn't use."""
+    categorical = isinstance(real.dtype, pd.CategoricalDtype)
+    return isinstance(written.dtype, pd.CategoricalDtype) if categorical else bool(written.dtype == real.dtype)
+
+
+@contextmanager
+def _refusing(cells: pd.Series) -> Iterator[None]:
+    """These are what pandas, NumPy and Arrow raise for a type or a value that they can't convert."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (TypeError, ValueError, ArithmeticError, NotImplementedError, KeyError) as error:
+        raise InputError(
+            f"column {cells.name!r} can't be learned as {cells.dtype} ({str(error)[:200]}); "
+            "convert it to text, numbers or timestamps"
+        ) from error
 
 
 def check_frame(frame: pd.DataFrame) -> None:

@@ -1,120 +1,190 @@
-"""Recognising columns that point at a person or a record, and making surrogates for them.
-
-Only whether a cell is filled is modelled. A surrogate lies outside everything that the real column held.
-"""
+"""Recognising text that points at a person or a record. The values come first, and the heading second."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from sgm_jax.privacy.owners import MIN_SUPPORT
+from sgm_jax.data.contacts import UUID_TEXT, are_phone_numbers, contact_kind, matches
+from sgm_jax.data.headings import Topic, topic_of
+from sgm_jax.data.lexicon import split_words
+from sgm_jax.data.people import full_name_share, is_user_name, name_share, ordinary_share, shaped_like_full_names
+from sgm_jax.data.vocabulary import is_public_list, names_a_thing, probes
 
 FEW_LEVELS = 20
-"""A code with at most this many values, such as a store number, is a category unless it names a person."""
-
-ASSIGNED = "assigned numbers"
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+"""Up to this many values that repeat are a list of codes, unless they name people."""
+MOST_CODES = 2000
+"""A thing's key with more values than this is an identifier too."""
 
 
-_PEOPLE = _words(
-    "account applicant author borrower buyer client contact cust customer doctor driver employee emp guest holder "
-    "member owner participant passenger patient person player respondent seller student subject teacher user"
+@dataclass(frozen=True)
+class Finding:
+    """Why a column is an identifier."""
+
+    reason: str
+    personal: bool = False
+
+
+BY_HEADING = "its name marks it as one"
+PERSONAL_HEADING, OTHER_HEADING = Finding(BY_HEADING, personal=True), Finding(BY_HEADING)
+NAMES = Finding("people's names", personal=True)
+FREE_TEXT = Finding("free text")
+
+_HASH = r"(?i)^(?:0x)?[0-9a-f]{16,}$|^[\w+/-]{20,}==?$"
+_SERIAL = r"^[\pL#_ /-]{0,12}\d[\d -]{2,}\pL{0,2}$|^[\w#/-]*(?:\d[\w#/-]*){4}$|^(?:[A-Za-z]+\d+){2,}[A-Za-z]*$"
+_NOT_A_SERIAL = (
+    r"(?i)^[a-z]{0,9}[ _-]?(?:1[5-9]|20)\d\d(?:[ _/-]?[qwmhs]\d\d?|[/-]\d\d|[/-](?:19|20)\d\d)?$"  # years, quarters
+    r"|^q\d[ _/-]?\d{4}$|^\d*[015] ?- ?\d*[0459]$"  # ranges
+    r"|^\d+ ?(?:[mk]?g|[cmk]?m|m?l|[kmgt]b|cc|oz|lb|hp|k?w|k|p)$"  # sizes
 )
-_KEYS = _words("id ids uid uuid guid udi key ref reference")
-_COUNTERS = _words("no nr num number code")
-_RECORDS = _words("booking card case invoice order policy receipt record serial ticket tracking transaction")
-_PERSONAL = _words("email firstname forename fullname iban lastname nickname passport ssn surname username msisdn mrn")
-_CONTACT = _words("address fax ip login mail mobile phone street tel telephone")
-_QUANTITIES = _words(
-    "amount at balance bytes cap cost count date day epoch gdp income population pressure price revenue salary sales "
-    "size time timestamp total ts value volume"
-)
-_NAME_PARTS = _words("first last full given family middle maiden display")
-_GIVEN_NAMES = _words(
-    "adam ahmed alex ali alice amanda amy ana andrea andrew anna anne anthony barbara ben bob brian carlos carol "
-    "charles chris christopher daniel david elena elizabeth emily emma eric eva fatima frank george hannah hans helen "
-    "henry ivan jack james jane jason jean jennifer jessica john jose joseph juan julia karen kevin laura linda lisa "
-    "luis marco maria marie mark mary matthew michael michelle mohammed muhammad nancy olga olivia omar patricia paul "
-    "peter pierre priya rahul richard robert sara sarah sofia sophie steven susan thomas tom wei william yuki dr miss "
-    "mr mrs ms"
-)
-_EMAIL = r"[^@\s]+@[^@\s]+\.\w"
-_UUID = r"(?i)^[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$"
-_PHONE = r"^\+?(?:[ ().-]{0,2}\d){9,}$"
-_CODE = r"^[A-Za-z#_ /-]{0,12}\d[\d-]{2,}[A-Za-z]{0,2}$"
+_POSTCODE = r"^[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|^[A-Z]\d[A-Z] ?\d[A-Z]\d$|^\d{4} [A-Z]{2}$|^\d{5}-\d{4}$"
+_SENTENCE_END = r"[.!?\x{3002}\x{ff01}\x{ff1f}\x{0964}\x{061f}]$"
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED_ALPHABETS = re.compile("[\u0e00-\u109f\u1780-\u17ff]")
 
 
-def words_of(name: object) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)).lower().replace("#", " no ")
-    joined = "|".join(_PEOPLE | _RECORDS)
-    return re.findall(r"[^\W\d_]+", re.sub(rf"\b({joined})(id|no|number|name)\b", r"\1 \2", spaced))
-
-
-def names_a_person(name: object, distinct: int) -> bool:
-    words = words_of(name) or [""]
-    head, last = set(words[:-1]), words[-1]
-    if last == "name" and (not head or head & (_PEOPLE | _NAME_PARTS)):
-        return bool(head) or distinct > FEW_LEVELS
-    if last in _KEYS | _COUNTERS and head & (_PEOPLE | _PERSONAL | _CONTACT):
-        return True
-    # A "phone" column that says yes or no, or a "customer" column of three segments, names nobody.
-    return (last in _PERSONAL and distinct > 3) or (words == [last] and last in _PEOPLE and distinct > FEW_LEVELS)
-
-
-def text_identifier_reason(name: object, distinct: pd.Series) -> str | None:
-    """Why a text column is an identifier even though its values may repeat."""
-    many, sample = len(distinct) > FEW_LEVELS, distinct.iloc[:: max(1, len(distinct) // 1000)]
-    if distinct.str.contains(_EMAIL).any():
-        return "e-mail addresses"
-    if named_as_key(name, len(distinct)) or (many and set(words_of(name)[-1:]) & _CONTACT):
-        return "its name marks it as one"
-    if max(sample.str.contains(pattern).mean() for pattern in (_UUID, _PHONE)) > 0.5:
-        return "long codes"
-    if many and sample.str.contains(_CODE).mean() > 0.9:
-        return "many serial codes"
-    if many and sample.str.count(r"\s+").mean() >= 5:
-        return "free text"
-    return "people's names" if _holds_names(sample) else None
-
-
-def number_identifier_reason(name: object, present: np.ndarray) -> str | None:
-    if len(present) == 0 or not np.isfinite(present).all() or np.any(present != np.round(present)):
+def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding | None:
+    """`distinct` are the values of this many `filled` cells."""
+    cells, topic = probes(distinct), topic_of(heading)
+    if not cells or _are_postcodes(cells):
         return None
-    distinct, counts = np.unique(present, return_counts=True)
-    # However short the table, values that hardly repeat are not a few levels.
-    if named_as_key(name, len(distinct) + FEW_LEVELS * (counts.max() < MIN_SUPPORT)):
-        return "its name marks it as one"
-    if len(distinct) <= FEW_LEVELS or distinct[0] < 0:
+    of_things, repeats = names_a_thing(heading), filled / len(distinct)
+    prose = _is_free_text(cells, topic, len(distinct), repeats)
+    if kind := contact_kind(cells, of_things=of_things or topic == "quantity"):
+        return Finding(kind, personal=True)
+    if topic == "postcode":
         return None
-    if counts.max() == 1 and distinct[-1] - distinct[0] < 1.2 * len(distinct):
-        return "a row number"
-    return ASSIGNED if _QUANTITIES.isdisjoint(words_of(name)) and _look_assigned(distinct, counts) else None
+    if _are_names(cells, topic):
+        return NAMES
+    if found := _by_heading(cells, topic, len(distinct), repeats):
+        return found
+    if prose:
+        return FREE_TEXT
+    if matches(cells, f"{UUID_TEXT}|{_HASH}").mean() > 0.5 and not (of_things and is_code_list(len(distinct), repeats)):
+        return Finding("long codes")
+    if of_things or topic == "quantity":
+        return None
+    if matches(cells, r"^\d{9,}$").mean() > 0.5:
+        return Finding("phone numbers", personal=True) if are_phone_numbers(cells) else Finding("long codes")
+    if len(distinct) > FEW_LEVELS and _are_serial_codes(cells) and not (topic == "code" and _are_short(cells)):
+        return Finding("many serial codes")
+    user_names = len(cells) > 3 and sum(map(is_user_name, cells)) > (0.5 if len(cells) > 10 else 0.75) * len(cells)
+    return Finding("user names", personal=True) if user_names else None
 
 
-def _look_assigned(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """Amounts vary in length, favour some last digits and thin out towards their ends. Assigned numbers don't."""
-    digits, eighth = len(f"{distinct[-1]:.0f}"), len(distinct) // 8
-    if len(f"{distinct[eighth]:.0f}") < digits or np.bincount((distinct % 10).astype(int)).max() > 0.35 * len(distinct):
+def find_key(topic: Topic, count: int, repeats: float, short: bool) -> Finding | None:
+    """For a heading such as `patient_id`, over this many distinct values, which may all be `short`."""
+    small_list = count <= FEW_LEVELS and (repeats > 1.5 or count < 10)
+    match topic:
+        case "person's key":
+            return None if count <= 2 and short and repeats > 1.5 else PERSONAL_HEADING
+        case "record's key":
+            return None if small_list and short else OTHER_HEADING
+        case "key":
+            return None if small_list else OTHER_HEADING
+        case "thing's key":
+            return None if is_code_list(count, repeats) else OTHER_HEADING
+    return None
+
+
+def is_code_list(count: int, repeats: float) -> bool:
+    return count <= FEW_LEVELS or (count <= MOST_CODES and repeats > 1.5)
+
+
+def _by_heading(cells: list[str], topic: Topic, count: int, repeats: float) -> Finding | None:
+    """A heading decides only where the values could be what it says: a `phone` of yes and no names nobody."""
+    many, numbered = count > FEW_LEVELS, matches(cells, r"\d").mean() > 0.5
+
+    def unfamiliar() -> bool:
+        return ordinary_share(cells) < 0.3 and not is_public_list(pd.Series(cells))
+
+    match topic:
+        case "private number":
+            fits = matches(cells, r"(?:\d\D{0,3}){5}").mean() > 0.5 or (many and numbered and _are_dense(cells))
+            fits = fits and matches(cells, _NOT_A_SERIAL).mean() < 0.9
+        case "address":
+            worded = np.median([_word_count(cell) for cell in cells]) >= 2
+            fits = (numbered and worded) or (count > 5 and worded) or (many and not is_public_list(pd.Series(cells)))
+        case "login":
+            fits = many or (count > 3 and unfamiliar() and not _are_short(cells, 2))
+        case "person's name":
+            fits = many or (count > 1 and unfamiliar() and not _are_short(cells, 1))
+        case "person":
+            serials = count >= 5 and matches(cells, r"^[^\d<>]*\d+$").mean() > 0.8
+            fits = serials or (unfamiliar() and (many or shaped_like_full_names(cells)))
+        case "name":
+            fits = not numbered and unfamiliar() and (many or (count > 3 and shaped_like_full_names(cells)))
+        case "key" | "thing's key" if is_public_list(pd.Series(cells)):
+            return None
+        case _:
+            return find_key(topic, count, repeats, short=_are_short(cells) or not numbered)
+    return PERSONAL_HEADING if fits else None
+
+
+def _are_names(cells: list[str], topic: Topic) -> bool:
+    if _are_short(cells, 2) and all(map(str.isascii, cells)):
         return False
-    even = min(np.median(counts[:eighth]), np.median(counts[-eighth:])) > np.median(counts) / 2
-    scattered = np.median(np.diff(distinct)) > 10
-    consecutive = distinct[-1] - distinct[0] < 1.2 * len(distinct) < distinct[0] / 5
-    return bool(digits >= 9 or (digits >= 5 and even and np.mean(counts > 1) > 0.7 and (scattered or consecutive)))
+    if topic in ("thing", "thing's key", "quantity", "address"):
+        # Counties, storms and firms are named after people, but seldom in full.
+        return len(cells) > 3 and full_name_share(cells) > 0.8 and not is_public_list(pd.Series(cells))
+    share = name_share(cells)
+    if topic in ("person's name", "name", "person", "person's key", "login"):
+        needed = 0.3
+    elif len(cells) > FEW_LEVELS:
+        needed = 0.4
+    else:
+        # The fewer the cells, the likelier it is that they are all names by chance.
+        needed = 0.55 if len(cells) > 8 or full_name_share(cells) > 0.5 else 0.7 if len(cells) > 2 else 1
+    if share > needed:
+        return not is_public_list(pd.Series(cells))
+    return len(cells) > FEW_LEVELS and shaped_like_full_names(cells)
 
 
-def named_as_key(name: object, distinct: int) -> bool:
-    words = words_of(name) or [""]
-    key = words[-1] in _KEYS or words[0] == "id" or (words[-1] in _COUNTERS and bool(set(words) & _RECORDS))
-    return names_a_person(name, distinct) or (distinct > FEW_LEVELS and (key or words[-1] in {"phone", "telephone"}))
+def _is_free_text(cells: list[str], topic: Topic, count: int, repeats: float) -> bool:
+    words = np.median([_word_count(cell) for cell in cells])
+    sentences = matches(cells, _SENTENCE_END).mean() > 0.5
+    if count <= FEW_LEVELS:
+        # A few long answers that many rows share were chosen from a list.
+        written_once = count >= 5 and repeats < 2 and (sentences or topic == "text")
+        return bool(words >= 6 and (written_once or (topic == "text" and count > 12)))
+    if topic in ("thing", "thing's key"):
+        return bool(words >= 6 and (repeats < 2 or (sentences and count > 50)))
+    titles = np.mean([_in_title_case(cell) for cell in cells]) > 0.5
+    if titles and repeats >= 2 and not sentences:
+        return False
+    return bool(words >= (3 if sentences or topic == "text" else 6))
 
 
-def _holds_names(sample: pd.Series) -> bool:
-    words = sample.str.lower().str.findall(r"[^\W\d_]+")
-    known = words.map(lambda parts: len(parts) <= 8 and not _GIVEN_NAMES.isdisjoint(parts))
-    # A title alone, as in a column of Mr and Mrs, is a category.
-    titles = words.map(lambda parts: len(parts) == 1 and parts[0] in {"dr", "miss", "mr", "mrs", "ms"})
-    return bool(len(sample) > 1 and (known & ~titles).mean() > 0.2)
+def _word_count(cell: str) -> float:
+    """Where a script has no spaces, a word is about two characters, or four letters."""
+    unspaced = len(_UNSPACED.findall(cell)) / 2 + len(_UNSPACED_ALPHABETS.findall(cell)) / 4
+    return max(len(cell.split()), unspaced, len(cell) / 30)
+
+
+def _in_title_case(cell: str) -> bool:
+    long_words = [word for word in split_words(cell) if len(word) > 3]
+    return len(long_words) <= 10 and sum(word[0].isupper() for word in long_words) > 0.7 * len(long_words)
+
+
+def _are_postcodes(cells: Sequence[str]) -> bool:
+    if matches(cells, _POSTCODE).mean() > 0.8:
+        return True
+    # Serial numbers with leading zeros lie close together, and postcodes are scattered.
+    if not matches(cells, r"^[0-9]{5}$").all() or not any(cell[0] == "0" for cell in cells):
+        return False
+    return len(cells) < 300 and min(cells) >= "00500" and int(max(cells)) - int(min(cells)) > 5 * len(cells)
+
+
+def _are_serial_codes(cells: Sequence[str]) -> bool:
+    return bool(matches(cells, _SERIAL).mean() > 0.7 and matches(cells, _NOT_A_SERIAL).mean() < 0.9)
+
+
+def _are_short(cells: Sequence[str], length: int = 4) -> bool:
+    return max(map(len, cells)) <= length
+
+
+def _are_dense(cells: Sequence[str]) -> bool:
+    """Without a word in them, as number plates are and the names of phones are not."""
+    return bool(matches(cells, r"\pL{5}|\p{Ll}{3}").mean() < 0.5)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sgm_jax.data.dtypes import plain
 from sgm_jax.data.forms import Scalar
 
 Markers = Scalar | Sequence[Scalar] | Mapping[Any, Scalar | Sequence[Scalar]] | None
@@ -24,6 +25,7 @@ def markers_for(markers: Markers, name: Any) -> list[Scalar]:
 
 def as_written(column: pd.Series, markers: Sequence[Scalar]) -> tuple[Scalar, ...]:
     """The markers as this column would hold them, be that as numbers or as text. The most used is first."""
+    column = plain(column) if markers else column
     if column.dtype.kind in "bmM":
         return ()
     spellings: list[Scalar] = []
@@ -35,4 +37,8 @@ def as_written(column: pd.Series, markers: Sequence[Scalar]) -> tuple[Scalar, ..
 
 
 def without_markers(column: pd.Series, markers: Sequence[Scalar]) -> pd.Series:
-    return column.mask(column.isin(markers)) if markers else column
+    if not markers:
+        return column
+    cells = column if isinstance(column.dtype, pd.CategoricalDtype) else plain(column)
+    marked = cells.isin(markers)
+    return cells.mask(marked) if marked.any() else column
