@@ -97,6 +97,6 @@ def _checked(column: Column, given: pd.DataFrame) -> np.ndarray:
             raise InputError(
                 f"column {column.name!r}: {cells[far].iloc[0]} is far outside the learned range, {low} to {high}"
             )
-        if is_integer_dtype(form.dtype) and (fractional := values % 1 > 0).any():
+        if form.kind == "number" and is_integer_dtype(form.dtype) and (fractional := values % 1 > 0).any():
             raise InputError(f"column {column.name!r} holds whole numbers, and {cells[fractional].iloc[0]} is not one")
     return values

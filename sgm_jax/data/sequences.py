@@ -15,8 +15,7 @@ from sgm_jax.data.conditions import known_values
 from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.forms import DateForm, Scalar
-from sgm_jax.data.identifiers import ASSIGNED, number_identifier_reason
-from sgm_jax.data.kinds import Kind
+from sgm_jax.data.kinds import Kind, looks_assigned
 from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.data.markers import by_column, markers_for
 from sgm_jax.data.names import require_columns, unused_name
@@ -248,6 +247,6 @@ def _channel_kinds(arranged: pd.DataFrame, static: Sequence[int]) -> dict[Any, K
         for index, (name, cells) in enumerate(arranged.items())
         if index not in static
         and is_numeric_dtype(cells)
-        and number_identifier_reason(name, cells.dropna().to_numpy(float)) == ASSIGNED
+        and looks_assigned(cells)
         and cells.astype(float).autocorr() > 0.3
     }

@@ -9,6 +9,7 @@ from jax import Array
 
 from sgm_jax.compiling import compiled_over_rows
 from sgm_jax.data.codec import Values
+from sgm_jax.data.dtypes import number_type
 from sgm_jax.data.marginal import Extent, Marginal, fit_extent, fit_marginal
 from sgm_jax.data.sequences import Order, Schema
 from sgm_jax.data.windows import held_out_rows, window_starts
@@ -70,7 +71,9 @@ def check_columns(schema: Schema) -> None:
     for index, column in enumerate(schema.codec.columns[1:], 1):
         problems = {
             "has missing cells": column.missing_share > 0,
-            "is a category": column.form.kind == "category" and not column.lookup,
+            "is a category": column.form.kind == "category"
+            and not column.lookup
+            and not number_type(column.form.dtype),
             "is static": index in schema.static and column.form.kind != "identifier",
         }
         for problem in (problem for problem in problems if problems[problem]):
