@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sgm_jax.errors import DivergedError, InputError, SgmError
 
 if TYPE_CHECKING:
+    from sgm_jax import diffusion, evaluation, experiments, networks, series, tables, training  # noqa: F401
     from sgm_jax.data.reading import read
     from sgm_jax.data.writing import write
     from sgm_jax.evaluation.plots import plot_forecast
@@ -37,15 +38,16 @@ _HOMES = {
     "read": "data.reading",
     "write": "data.writing",
 }
+_PACKAGES = ("diffusion", "evaluation", "experiments", "networks", "series", "tables", "training")
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"sgm_jax.{_HOMES[name]}"), name)
-    if name in ("diffusion", "networks"):
+    if name in _PACKAGES:
         return import_module(f"sgm_jax.{name}")
     raise AttributeError(f"module 'sgm_jax' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "diffusion", "networks"]
+    return [*__all__, *_PACKAGES]

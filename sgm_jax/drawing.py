@@ -1,6 +1,6 @@
 """Seeds, counts and batches: what every `sample` needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -55,10 +55,11 @@ def map_batches(apply: Callable[[Array, Any], Any], key: Array, inputs: Any, bat
     return _gathered(draw, key, count, batch, lambda _: None)
 
 
-def even_chunks(count: int, most: int) -> list[range]:
+def even_chunks(count: int, most: int) -> Iterator[range]:
     """At least one, and none much shorter than the others."""
+    count = int(count)  # the products below would overflow a numpy integer
     chunks = max(1, -(-count // most))
-    return [range(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks)]
+    return (range(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks))
 
 
 def _gathered(

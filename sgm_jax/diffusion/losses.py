@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import jax
 import jax.numpy as jnp
+from annotated_types import Ge
 from jax import Array
 from jaxtyping import Float
 
 from sgm_jax.diffusion.sde import SDE, ScoreFn
+from sgm_jax.settings import Checked, checked
 
 Weighting = Literal["noise", "likelihood", "velocity"]
 EARLIEST_TIME = 1e-5
@@ -17,12 +19,12 @@ EARLIEST_TIME = 1e-5
 
 def loss_weight(sde: SDE, s: Array, weighting: Weighting) -> Array:
     """lambda(s): d^2, g^2, or the one that makes the loss a plain squared error of the velocity."""
-    match weighting:
+    match checked("weighting", weighting, Weighting):
         case "noise":
             return sde.noise(s) ** 2
         case "likelihood":
             return sde.diffusion(s) ** 2
-        case "velocity":
+        case _:
             return sde.noise(s) ** 2 * (1 + sde.sigma(s) ** 2)
 
 
@@ -40,11 +42,11 @@ def example_loss(
 
 
 @dataclass(frozen=True)
-class Objective:
+class Objective(Checked):
     """Which noise levels training visits, and how it weighs them. The default is Song et al.'s."""
 
     weighting: Weighting = "noise"
-    log_sigma: tuple[float, float] | None = None
+    log_sigma: tuple[float, Annotated[float, Ge(0)]] | None = None
     """Mean and deviation of a normal log sigma (Karras et al. 2022). With None, s is uniform."""
 
     def draw_times(self, key: Array, sde: SDE, count: int) -> Float[Array, " count"]:

@@ -14,6 +14,7 @@ from sgm_jax.diffusion.multistep import angular_solver, dpm_solver
 from sgm_jax.diffusion.parameterisation import denoise
 from sgm_jax.diffusion.predictor_corrector import ancestral, euler_maruyama, predictor_corrector, reverse_diffusion
 from sgm_jax.diffusion.sde import SDE, ScoreFn
+from sgm_jax.settings import Checked
 
 _PREDICTORS = {"euler_maruyama": euler_maruyama, "reverse_diffusion": reverse_diffusion, "ancestral": ancestral}
 
@@ -34,7 +35,7 @@ def angular_times(sde: SDE, steps: int, rho: float = 2.0) -> Float[Array, " poin
 
 
 @dataclass(frozen=True)
-class Sampler:
+class Sampler(Checked):
     """Draws from the prior and solves back to the data. The default is Song et al.'s predictor-corrector."""
 
     method: Literal["pc", "flow", "adaptive_flow", "dpm", "dpm_sde", "angular"] = "pc"

@@ -11,12 +11,15 @@ so a new SDE gives only m, d and the inverse of sigma.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import jax
 import jax.numpy as jnp
+from annotated_types import Ge, Gt
 from jax import Array
 from jax.typing import ArrayLike
+
+from sgm_jax.settings import Checked, checked
 
 ScoreFn = Callable[[Array, Array], Array]
 """(x, s) -> gradient of log p_s at x, shaped like x. Rows of x are independent, and s is one number."""
@@ -58,9 +61,13 @@ class SDE(ABC):
 
 
 @dataclass(frozen=True)
-class _LinearBeta(SDE):
-    beta_min: float = 0.1
-    beta_max: float = 20.0
+class _LinearBeta(SDE, Checked):
+    beta_min: Annotated[float, Ge(0)] = 0.1
+    beta_max: Annotated[float, Gt(0)] = 20.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_order("beta_min", "beta_max")
 
     def scale(self, s: ArrayLike) -> Array:
         return jnp.exp(-self._integral(s) / 2)
@@ -97,12 +104,16 @@ class SubVP(_LinearBeta):
 
 
 @dataclass(frozen=True)
-class VE(SDE):
+class VE(SDE, Checked):
     """Variance exploding: m = 1, and d grows geometrically."""
 
-    sigma_min: float = 0.01
-    sigma_max: float = 50.0
+    sigma_min: Annotated[float, Gt(0)] = 0.01
+    sigma_max: Annotated[float, Gt(0)] = 50.0
     end = 1e-5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_order("sigma_min", "sigma_max", strict=True)
 
     @property
     def prior_std(self) -> float:  # type: ignore[override]
@@ -119,7 +130,9 @@ class VE(SDE):
 
 
 def named_sde(name: SDEName, sigma_max: float = VE.sigma_max) -> SDE:
-    return {"vp": VP(), "subvp": SubVP(), "ve": VE(sigma_max=sigma_max)}[name]
+    if checked("name", name, SDEName) == "ve":
+        return VE(sigma_max=sigma_max)
+    return VP() if name == "vp" else SubVP()
 
 
 def _derivative(function: Callable[[Array], Array], s: ArrayLike) -> Array:

@@ -6,24 +6,25 @@ import runpy
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+from pydantic import AllowInfNan, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from sgm_jax.data.datasets import DatasetName
 from sgm_jax.errors import InputError
 from sgm_jax.series import TSGM, FastSeries
+from sgm_jax.settings import Checked
 from sgm_jax.tables import FastTable, STaSy
 
 Recipe = TSGM | FastSeries | STaSy | FastTable
 
 
 @dataclass(frozen=True)
-class Data:
+class Data(Checked):
     name: DatasetName
     path: str | None = None
     """The file, or a folder to search for it."""
-    missing: float | None = None
+    missing: Annotated[float, AllowInfNan()] | None = None
     """The value that marks a missing cell."""
 
 
@@ -35,11 +36,11 @@ class _Setup:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Experiment(Checked):
     data: Data
     recipe: Recipe
-    seed: int = 0
-    score_seeds: int = 5
+    seed: NonNegativeInt = 0
+    score_seeds: PositiveInt = 5
     """How many classifiers the discriminative score averages over."""
 
     def settings(self) -> dict[str, Any]:
@@ -108,5 +109,7 @@ def _validated(kind: type, settings: dict[str, Any]) -> Any:
         return TypeAdapter(kind).validate_python(settings)
     except ValidationError as error:
         first = error.errors()[0]
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            raise cause from None
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"config.{key}={first['input']}: {first['msg'][0].lower()}{first['msg'][1:]}") from None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
@@ -11,6 +12,7 @@ from sgm_jax.devices import scaled_for_device
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError
 from sgm_jax.rows.model import Part, RowModel
+from sgm_jax.settings import Checked
 
 FEWEST_STEPS, MOST_PASSES = 1000, 250
 FINISHING_SECONDS = 10
@@ -21,7 +23,7 @@ OPTIMISER_ROWS = 500
 
 
 @dataclass(frozen=True)
-class Budget:
+class Budget(Checked):
     """By default, training takes as many steps as the data can use, up to a few minutes' worth on two cores."""
 
     steps: PositiveInt | None = None
@@ -61,7 +63,7 @@ def choose_recipe(recipe: Any, named: Mapping[str, Any], what: str, steps: int |
     chosen: Any = named.get(recipe) if isinstance(recipe, str) else recipe
     if type(chosen) not in map(type, named.values()):
         raise InputError(f"the recipes for {what} are {' and '.join(named)}, not {recipe!r}")
-    if minutes is not None and not 0 < minutes < math.inf:
+    if minutes is not None and not (isinstance(minutes, Real) and 0 < float(minutes) < math.inf):
         raise InputError(f"minutes must be a positive number, not {minutes!r}")
     limits = {"steps": None if steps is None else require_count("steps", steps, 1), "minutes": minutes}
     return replace(chosen, train=replace(chosen.train, **{name: value for name, value in limits.items() if value}))

@@ -18,11 +18,12 @@ from sgm_jax.rows.budget import Budget
 from sgm_jax.series.fast_engine import Engine, Runner, Task, runner_for
 from sgm_jax.series.fast_queries import Queries, summarise_paths
 from sgm_jax.series.model import Drawn, Request, SeriesModel, at_steps
+from sgm_jax.settings import Checked
 from sgm_jax.training import Monitor, Progress
 
 
 @dataclass(frozen=True)
-class FastSeries:
+class FastSeries(Checked):
     window: Annotated[int, Ge(2)] = 24
     train: Budget = Budget()
     distil: bool = True

@@ -23,11 +23,12 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from sgm_jax.diffusion import Objective, Sampler, ScoreFn, SDEName, batch_loss, named_sde, score_from_velocity
 from sgm_jax.networks import RNNAutoencoder, UNet
 from sgm_jax.series.latent_frame import Frame
+from sgm_jax.settings import Checked
 from sgm_jax.training import Optimiser, Params
 
 
 @dataclass(frozen=True)
-class TSGMNetwork:
+class TSGMNetwork(Checked):
     d_in: PositiveInt = 24
     """The size of a latent."""
     d_t: PositiveInt = 96
@@ -44,7 +45,7 @@ class TSGMNetwork:
 
 
 @dataclass(frozen=True)
-class TSGMTraining:
+class TSGMTraining(Checked):
     pretrain_steps: NonNegativeInt = 3000
     """iter_pre. With 0, all three networks learn together from scratch: the paper's ablation."""
     steps: PositiveInt = 8000
@@ -64,9 +65,15 @@ class TSGMTraining:
     validate_every: PositiveInt = 500
     minutes: PositiveFloat | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pretrain_steps and self.alt_rate == 0:
+            # An optimiser needs a rate, and the autoencoder would stand still anyway.
+            object.__setattr__(self, "use_alt", False)
+
 
 @dataclass(frozen=True)
-class TSGM:
+class TSGM(Checked):
     window: Annotated[int, Ge(2)] = 24
     sde: SDEName = "vp"
     network: TSGMNetwork = TSGMNetwork()

@@ -21,6 +21,7 @@ from sgm_jax.rows.budget import Budget
 from sgm_jax.rows.guesses import draws_needed, filled_frames, summarise_draws
 from sgm_jax.rows.layout import IMPOSSIBLE, Layout, Rows
 from sgm_jax.rows.model import Architecture, RowModel, weights_for
+from sgm_jax.settings import Checked
 from sgm_jax.tables.guesser import Guesser
 from sgm_jax.tables.model import TableModel
 
@@ -28,7 +29,7 @@ BATCH = 512
 
 
 @dataclass(frozen=True)
-class FastTable:
+class FastTable(Checked):
     train: Budget = Budget()
     distil: bool = True
     """Learn a few leaps that take the sampler's place, unless numbers are given."""

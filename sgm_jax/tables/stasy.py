@@ -19,6 +19,7 @@ from sgm_jax.diffusion import SDE, VE, Objective, Sampler, ScoreFn, SDEName, nam
 from sgm_jax.drawing import in_batches, require_finite
 from sgm_jax.errors import needs_fast_recipe
 from sgm_jax.networks.tabular import LayerType, TabularMLP
+from sgm_jax.settings import Checked
 from sgm_jax.tables.model import TableModel
 from sgm_jax.training import Optimiser, Params, SelfPaced
 
@@ -26,7 +27,7 @@ SAMPLING_BATCH = 1024
 
 
 @dataclass(frozen=True)
-class STaSyNetwork:
+class STaSyNetwork(Checked):
     widths: Annotated[tuple[PositiveInt, ...], MinLen(1)] = (128, 128, 128, 128)
     layer_type: LayerType = "concatsquash"
     standardise: bool = True
@@ -34,7 +35,7 @@ class STaSyNetwork:
 
 
 @dataclass(frozen=True)
-class STaSyTraining:
+class STaSyTraining(Checked):
     steps: PositiveInt = 10_000
     batch: PositiveInt = 512
     objective: Objective = Objective("velocity", log_sigma=(-1.2, 1.4))
@@ -46,7 +47,7 @@ class STaSyTraining:
 
 
 @dataclass(frozen=True)
-class FineTuning:
+class FineTuning(Checked):
     epochs: NonNegativeInt = 2
     rate: PositiveFloat = 2e-5
     probes: PositiveInt | None = 1
@@ -56,7 +57,7 @@ class FineTuning:
 
 
 @dataclass(frozen=True)
-class STaSy:
+class STaSy(Checked):
     sde: SDEName = "vp"
     sigma_max: Annotated[float, Ge(2 * VE.sigma_min)] = 10.0
     """For VE."""

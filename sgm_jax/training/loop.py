@@ -10,16 +10,19 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from annotated_types import Ge, Lt
 from jax import Array
+from pydantic import AllowInfNan, NonNegativeInt, PositiveInt
 
 from sgm_jax.compiling import compiled
 from sgm_jax.devices import agreed, is_first_host, replicated
 from sgm_jax.errors import DivergedError
+from sgm_jax.settings import Checked
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.storage.bundle import digest
 from sgm_jax.training.checkpoints import load_checkpoint, save_checkpoint
@@ -28,26 +31,27 @@ from sgm_jax.training.optimiser import Clock
 State = TypeVar("State")
 Update = Callable[[State, Array, Clock, Any], tuple[State, Array]]
 """(state, key, clock, data) -> (state, loss)"""
+Limit = Annotated[float, Ge(0), AllowInfNan()]
 
 
 @dataclass(frozen=True)
-class Stage(Generic[State]):
+class Stage(Checked, Generic[State]):
     name: str
-    steps: int
+    steps: NonNegativeInt
     update: Update[State]
     settings: Any = None
     """Whatever shapes `update`. A checkpoint is resumed only if this prints the same and the data is the same."""
     validate: Callable[[State, Any], Array] | None = None
     """The held-out loss. With it, the stage returns its best state and not its last."""
-    validate_every: int = 500
-    validate_from: float = 0
+    validate_every: PositiveInt = 500
+    validate_from: Limit = 0
     """Before this step, the last state is taken for the best."""
     patience: int | None = None
     """Stop after this many validations in a row without a new best."""
-    steps_per_call: int = 50
-    seconds: float | None = None
+    steps_per_call: PositiveInt = 50
+    seconds: Annotated[float, AllowInfNan()] | None = None
     """A time limit. The clock's progress then follows whichever runs out first."""
-    finale: float = 0.0
+    finale: Annotated[float, Ge(0), Lt(1)] = 0.0
     """The share of the steps that carry on from the best state, with no validation, to the end of the schedule."""
 
 
@@ -60,12 +64,12 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Monitor:
+class Monitor(Checked):
     """Where a run keeps its checkpoints and logs, and whom it tells of its progress. By default, nowhere and nobody."""
 
     folder: Path | None = None
     report: Callable[[Progress], None] = lambda progress: None
-    checkpoint_seconds: float = 30.0
+    checkpoint_seconds: Limit = 30.0
 
     def within(self, start: float, stop: float) -> "Monitor":
         """For the part of a longer job that lies between these shares of it."""

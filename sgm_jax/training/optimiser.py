@@ -9,8 +9,10 @@ import jax.numpy as jnp
 import optax
 from annotated_types import Ge, Gt, Lt
 from jax import Array
+from pydantic import AllowInfNan
 
 from sgm_jax.compiling import compiled
+from sgm_jax.settings import Checked
 from sgm_jax.training.soap import scale_by_soap
 
 Params = Any
@@ -31,7 +33,7 @@ class Learner(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Optimiser:
+class Optimiser(Checked):
     method: Literal["soap", "adam"] = "soap"
     rate: Annotated[float, Gt(0)] = 3e-3
     warmup: Annotated[int, Ge(0)] = 100
@@ -39,7 +41,7 @@ class Optimiser:
     anneal: bool = True
     """Lower the rate in a straight line, to zero at the end."""
     weight_decay: Annotated[float, Ge(0)] = 0.0
-    clip: Annotated[float, Gt(0)] = 1.0
+    clip: Annotated[float, Gt(0), AllowInfNan()] = 1.0
     """The largest gradient norm."""
     ema: Annotated[float, Ge(0), Lt(1)] = 0.999
     """At step k the average decays by min(ema, (1 + k) / (10 + k))."""

@@ -17,6 +17,8 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 from pydantic import PositiveInt
 
+from sgm_jax.settings import Checked
+
 
 def self_paced_weights(losses: Float[Array, " batch"], alpha: ArrayLike, beta: ArrayLike) -> Float[Array, " batch"]:
     """1 up to Q(alpha), falling in a straight line to 0 at Q(beta). No gradient flows through them."""
@@ -27,7 +29,7 @@ def self_paced_weights(losses: Float[Array, " batch"], alpha: ArrayLike, beta: A
 
 
 @dataclass(frozen=True)
-class SelfPaced:
+class SelfPaced(Checked):
     """With alpha = 1, every row has full weight from the start."""
 
     alpha: Annotated[float, Ge(0), Le(1)] = 0.25
