@@ -1,6 +1,5 @@
 """What each command of `sgm-jax` does."""
 
-import shutil
 from argparse import Namespace
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -26,6 +25,7 @@ from sgm_jax.storage.atomic import staged
 from sgm_jax.storage.models import check_destination
 from sgm_jax.tables.fit import TablePlan, plan_table
 from sgm_jax.training import Monitor
+from sgm_jax.training.checkpoints import remove_run
 from sgm_jax.training.progress import showing_progress
 
 
@@ -50,16 +50,16 @@ def fit(options: Namespace) -> None:
 
     use_compilation_cache()
     unfinished = options.out.resolve().with_name(f"{options.out.resolve().name}.unfinished")
-    if unfinished.exists() and not (unfinished / "checkpoints").is_dir():
+    if unfinished.exists() and not unfinished.is_dir():
         raise InputError(f"{unfinished} is needed for checkpoints; move it, or choose another --out")
-    (unfinished / "checkpoints").mkdir(parents=True, exist_ok=True)
+    unfinished.mkdir(mode=0o700, parents=True, exist_ok=True)
     with showing_progress(Monitor(unfinished, checkpoint_seconds=15), is_first_host()) as monitor:
         model = plan.fit(seed, monitor)
     model.save(options.out, overwrite=options.overwrite)
     if holdout is not None:
         _write(holdout, options.holdout_out)
     if is_first_host():
-        shutil.rmtree(unfinished)
+        remove_run(unfinished)
         following = f"sgm-jax sample {options.out} --n 1000 --out synthetic.csv"
         print(printable(f"Saved the model in {options.out}. Next: {following}"))
 

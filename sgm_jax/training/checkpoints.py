@@ -1,6 +1,5 @@
 """A stage's checkpoints: numbered bundles in one folder. A new one is whole before the old one goes."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +7,20 @@ import jax
 
 from sgm_jax.devices import is_first_host, replicated
 from sgm_jax.errors import InputError
-from sgm_jax.storage.bundle import read_arrays, read_document, write_bundle
+from sgm_jax.storage.atomic import clear_abandoned
+from sgm_jax.storage.bundle import DOCUMENT, read_arrays, read_document, remove_bundle, remove_if_empty, write_bundle
 
 
 def save_checkpoint(folder: Path, step: int, identity: str, record: dict[str, Any], state: Any) -> None:
     newest = folder / f"{step:09d}"
     write_bundle(newest, {"identity": identity, "record": record}, {"leaves": jax.tree.leaves(state)})
-    # This also clears what a kill during an earlier save left behind.
-    for other in set(folder.glob("*/")) - {newest} if is_first_host() else ():
-        shutil.rmtree(other)
+    for other in set(_numbered(folder)) - {newest} if is_first_host() else ():
+        remove_bundle(other)
 
 
 def load_checkpoint(folder: Path, identity: str, template: Any) -> tuple[dict[str, Any], Any] | None:
     """The newest record and state, or None if there is no checkpoint."""
-    newest = max(folder.glob("[0-9]*"), default=None)
+    newest = max((bundle for bundle in _numbered(folder) if (bundle / DOCUMENT).exists()), default=None)
     if newest is None:
         return None
     document = read_document(newest)
@@ -29,3 +28,21 @@ def load_checkpoint(folder: Path, identity: str, template: Any) -> tuple[dict[st
         raise InputError(f"{folder.parent} holds checkpoints from other data or settings; delete it to start afresh")
     leaves = replicated(read_arrays(newest, document)["leaves"])
     return document["record"], jax.tree.unflatten(jax.tree.structure(template), leaves)
+
+
+def remove_run(folder: Path) -> None:
+    """Deletes the checkpoints and logs in a monitor's folder, and the folder too if it holds nothing else."""
+    for stage in list((folder / "checkpoints").glob("*/")):
+        if bundles := _numbered(stage):
+            (folder / f"{stage.name}.jsonl").unlink(missing_ok=True)
+            for bundle in bundles:
+                remove_bundle(bundle)
+            clear_abandoned(stage)
+            remove_if_empty(stage)
+    clear_abandoned(folder)
+    remove_if_empty(folder / "checkpoints")
+    remove_if_empty(folder)
+
+
+def _numbered(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("[0-9]" * 9) if path.is_dir() and not path.is_symlink()]
