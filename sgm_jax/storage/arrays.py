@@ -1,17 +1,19 @@
-"""A tree of arrays in a folder, through orbax. Each host acts alone."""
+"""A tree of arrays in a folder, through orbax."""
 
 import errno
 import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
 import jax
+
+from sgm_jax.devices import agreed_path, is_first_host
 
 ORBAX_PATHS = (
     r"_CHECKPOINT_METADATA|commit_success\.txt|orbax\.checkpoint"
@@ -24,17 +26,18 @@ _ORBAX_LOCK = Lock()
 
 
 def save_arrays(folder: Path, arrays: Any) -> None:
-    try:
-        if _is_plain(folder):
-            with _orbax() as orbax:
-                orbax.save(folder, arrays)
-        else:
-            with TemporaryDirectory() as plain, _orbax() as orbax:
-                orbax.save(Path(plain, folder.name), arrays)
-                shutil.copytree(Path(plain, folder.name), folder)
-    except ValueError as error:  # which is how tensorstore reports a failed write
-        code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
-        raise OSError(code, os.strerror(code)) from error
+    """Every host calls this, and orbax has the first one write to its folder."""
+    with nullcontext(folder.parent) if _is_plain(folder) else TemporaryDirectory() as parent, _orbax() as orbax:
+        written = Path(parent, folder.name)
+        try:
+            orbax.save(agreed_path(written), arrays)
+        except ValueError as error:  # which is how tensorstore reports a failed write
+            code = errno.ENOSPC if "RESOURCE_EXHAUSTED" in str(error) else errno.EIO
+            raise OSError(code, os.strerror(code)) from error
+        if not is_first_host():
+            return
+        if written != folder:
+            shutil.copytree(written, folder)
     # orbax notes the path here, which is no business of whoever is given the model.
     if (note := folder / "commit_success.txt").exists():
         note.write_text("Checkpoint commit was successful", encoding="utf-8")
@@ -44,14 +47,23 @@ def load_arrays(folder: Path) -> Any:
     folder = folder.resolve()
     merged = (folder / "state/manifest.ocdbt").exists()
     if _is_plain(folder) and merged:
-        with _orbax() as orbax:
-            return orbax.load(folder)
-    with TemporaryDirectory() as plain, _orbax() as orbax:
+        return _load(folder)
+    with TemporaryDirectory() as plain:
         copy = shutil.copytree(folder, Path(plain, "arrays"), copy_function=shutil.copyfile)
         if not merged:
             # Version 0.1 left this undone under a path that isn't plain. The first host's store has every array.
             shutil.copytree(folder / "state/ocdbt.process_0", copy / "state", dirs_exist_ok=True)
-        return orbax.load(copy)
+        return _load(copy)
+
+
+def _load(folder: Path) -> Any:
+    """With no waiting for other hosts, each of which may have a copy of its own."""
+    with _orbax() as orbax:
+        context, host = orbax.Context(), jax.process_index()
+        context.multiprocessing.primary_host = host
+        context.multiprocessing.active_processes = {host}
+        with context:
+            return orbax.load(folder)
 
 
 def _is_plain(folder: Path) -> bool:
@@ -62,12 +74,8 @@ def _is_plain(folder: Path) -> bool:
 
 @contextmanager
 def _orbax() -> Iterator[Any]:
-    """For one thread at a time, and with no waiting for other hosts."""
+    """For one thread at a time."""
     with _ORBAX_LOCK:
         from orbax.checkpoint import v1 as orbax  # slow to import
 
-        context, host = orbax.Context(), jax.process_index()
-        context.multiprocessing.primary_host = host
-        context.multiprocessing.active_processes = {host}
-        with context:
-            yield orbax
+        yield orbax

@@ -6,14 +6,14 @@ import os
 import re
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from sgm_jax.devices import is_first_host, wait_for_hosts
+from sgm_jax.devices import agreed_path, is_first_host, wait_for_hosts
 from sgm_jax.errors import InputError, SgmError
 from sgm_jax.storage.arrays import ORBAX_PATHS, load_arrays, save_arrays
 from sgm_jax.storage.atomic import staged
@@ -41,20 +41,23 @@ def write_bundle(
     """
     arrays = jax.tree.map(np.asarray, arrays)
     wait_for_hosts()  # which may still be looking at the folder
-    if is_first_host():
-        with staged(folder) as draft:
+    with staged(folder) if is_first_host() else nullcontext(folder) as draft:
+        if is_first_host():
             draft.mkdir()
             text = json.dumps({**document, "checksum": digest(document, arrays)}, indent=1)
             (draft / DOCUMENT).write_text(text, encoding="utf-8")
-            if jax.tree.leaves(arrays):
-                save_arrays(draft / ARRAYS, arrays)
-            for path in foreign_paths(folder):
-                _carry_over(folder / path, draft / path)
-            try:
-                written = read_document(draft)
-                rebuild(written, read_arrays(draft, written))
-            except ValueError as error:
-                raise SgmError(f"{folder} was not saved, because what was written could not be read back") from error
+        if jax.tree.leaves(arrays):
+            save_arrays(draft / ARRAYS, arrays)
+        for path in foreign_paths(folder) if is_first_host() else ():
+            _carry_over(folder / path, draft / path)
+        # On every host, because orbax numbers its operations and needs the numbers to agree.
+        draft = agreed_path(draft)
+        try:
+            written = read_document(draft)
+            rebuild(written, read_arrays(draft, written))
+        except ValueError as error:
+            raise SgmError(f"{folder} was not saved, because what was written could not be read back") from error
+        wait_for_hosts()
     wait_for_hosts()
 
 
