@@ -15,16 +15,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sgm_jax.data import lexicon
+from sgm_jax.data.addresses import is_address
 from sgm_jax.data.people import is_user_name, name_share
 
 EMAIL = r"[^@\s]@[^@\s.]+\.[^@\s]*[^@\s\d.]{2}"
 UUID_TEXT = r"(?i)^\{?[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 _MAC = r"(?i)\b(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}\b|^(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}$"
 _IBAN = r"(?i)\b[A-Z]{2}\d\d ?[A-Z0-9]{4}(?: ?\d{4}){2}(?: ?[A-Z0-9]{1,4}){1,5}\b"
-_NATIONAL = r"\b\d{3}-\d\d-\d{4}\b|\b[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b"
+_NATIONAL = r"\b\d{3}-\d\d-\d{4}\b|\b[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-DT]\b"
 _MASKED = r"(?i)^(?:\d{4,6})?[*x•][*x• -]{3,}\d{4}$"
-_LONG_NUMBER = r"\+?\(?\d(?:[ ()./-]{0,3}\d){6,}"
+_LONG_NUMBER = r"\+?\(?\b\d(?:[ ()./-]{0,3}\d){6,}|\d\d(?:\.\d{1,3}){3}"
 _NOT_A_PHONE = re.compile(
     r"\d{4}([-/.])\d\d?\1\d\d?\b.*|\d\d?([-/.])\d\d?\2\d{4}\b.*"  # dates
     r"|[\d .]*(?:00|01|\b0) ?- ?[\d .]*(?:00|99)|(?:1[5-9]|20)\d\d ?[-/] ?(?:1[5-9]|20)\d\d"  # ranges
@@ -35,11 +35,6 @@ _EXTENSION = re.compile(r"(?i)^(?:tel|phone|mob|fax)\w*[.:]? ?| ?(?:x|ext\.?|#) 
 _PROFILE = re.compile(
     r"(?i)/(?:in|u|users?|people|person|profiles?|members?|patients?|customers?)/[^/]|/[~@]\w|[?&]user\w*="
     r"|\b(?:twitter|x|facebook|instagram|github|tiktok|t)\.(?:com|me)/\w"
-)
-_STREET = re.compile(
-    r"\b(?:st|rd|ave|dr|ln|ct|blvd|hwy|apt|suite|flat|box|ul|al|jl|cd|sk|mah|marg|nagar|ул|пр|вул)\b"
-    r"|(?:strasse|str|weg|gasse|platz|allee|ring|straat|laan|singel|vej|gade|veien|gata|gatan|vagen|katu|tie|kuja)\b"
-    r"|[路街巷]\D{0,2}\d|\d ?[号號]|丁目|番地|[로길] ?\d|[市区町村]\D{0,8}\d+-\d"
 )
 _NATIONAL_NUMBERS = (
     "be.nn br.cpf ca.sin ch.ssn cl.rut cn.ric cz.rc de.idnr es.dni es.nie fi.hetu fr.nir gb.nhs in_.aadhaar in_.pan "
@@ -66,11 +61,11 @@ def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None
     def mostly_match(pattern: str) -> bool:
         return bool(matches(cells, pattern).mean() > 0.5)
 
-    if not mostly_match(r"[\d@/:]"):
+    if not mostly_match(r"[\pN@/:]"):
         return None
     if mostly_match(EMAIL):
         return "e-mail addresses"
-    if mostly_match(_IBAN) or mostly_match(_MASKED):
+    if mostly_match(_IBAN) or mostly_match(_MASKED) or mostly(_is_iban):
         return "account numbers"
     if mostly_match(_MAC) or (not of_things and mostly(_is_ip_address)):
         return "network addresses"
@@ -78,11 +73,12 @@ def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None
         return "national numbers"
     if mostly_match(r"^[^ ]{8,24}$|^[\d .-]{8,24}$") and (checked := checked_number_kind(cells)):
         return checked
-    if mostly(lambda cell: _is_phone(cell) and (cell[0] in "+(" or not of_things)):
+    phones = sum(_is_phone(cell, fewest_digits=8) and (cell[0] in "+(" or not of_things) for cell in cells)
+    if phones and phones + (0 if of_things else sum(map(_is_bare_phone, cells))) > len(cells) / 2:
         return "phone numbers"
     if mostly_match(r"^@\w+$") or mostly(_is_profile):
         return "user names"
-    return "addresses" if not of_things and len(cells) > 1 and mostly(_is_address) else None
+    return "addresses" if not of_things and len(cells) > 1 and mostly(is_address) else None
 
 
 def checked_number_kind(cells: Sequence[str]) -> str | None:
@@ -127,7 +123,7 @@ def holds_a_contact(levels: pd.Series) -> np.ndarray:
     return found
 
 
-def _is_phone(cell: str) -> bool:
+def _is_phone(cell: str, fewest_digits: int = 9) -> bool:
     number = _EXTENSION.sub("", cell[:60])
     if number.isdigit() or not re.fullmatch(r"[+(]{0,2}\d[\d ()./-]{6,28}", number):
         return False
@@ -137,7 +133,7 @@ def _is_phone(cell: str) -> bool:
         return phonenumbers.is_possible_number_string(number, "ZZ") or sum(map(str.isdigit, number)) > 9
     digits = sum(map(str.isdigit, number))
     local = re.fullmatch(r"\d{3,4}[ -]\d{4}|\d\d( \d\d){3}|\(.+", number)
-    return (9 <= digits <= 19 or bool(local)) and not _NOT_A_PHONE.fullmatch(number)
+    return (fewest_digits <= digits <= 19 or bool(local)) and not _NOT_A_PHONE.fullmatch(number.strip("()"))
 
 
 def _is_bare_phone(number: str) -> bool:
@@ -151,12 +147,19 @@ def _is_card(cell: str) -> bool:
     return digits.isdigit() and 12 <= len(digits) <= 19 and luhn.is_valid(digits)
 
 
+def _is_iban(cell: str) -> bool:
+    from stdnum import iban
+
+    return len(cell) < 50 and cell[2:4].isdigit() and iban.is_valid(cell, check_country=False)
+
+
 def _is_ip_address(cell: str) -> bool:
     try:
         ipaddress.ip_interface(re.sub(r"^([\d.]+):\d+$", r"\1", cell[:60]))
     except ValueError:
         return False
-    return True
+    # Versions such as 1.2.0.1 are spelt alike.
+    return not re.fullmatch(r"\d(\.\d\d?){3}", cell)
 
 
 def _is_profile(cell: str) -> bool:
@@ -166,22 +169,6 @@ def _is_profile(cell: str) -> bool:
         return False
     last = re.split("[/=]", path.rstrip("/"))[-1]
     return bool(_PROFILE.search(cell)) or is_user_name(last) or name_share([last]) == 1
-
-
-def _is_address(cell: str) -> bool:
-    text = lexicon.folded(cell)
-    words, numbers = lexicon.split_words(text), re.findall(r"\d+", text)
-    if not words or not numbers or len(words) > 20 or re.search(r"[%$<>=]|\d(?:st|nd|rd|th)$", text):
-        return False
-    if _STREET.search(text) and len("".join(words)) > 4:
-        return True
-    # With a postcode as well as a house number.
-    if len(numbers) > 1 and len(words) > 1 and re.search(r"[,\n]", text) and re.search(r"\b\d{5,6}\b|\n", text):
-        return True
-    if cell.islower() and len(words) < 2:
-        return False
-    named = len(words) > 1 and not lexicon.street_words().isdisjoint((words[0], words[-1]))
-    return named or (" " in text and " ".join(words) in lexicon.streets() and words[0] not in lexicon.ordinary_words())
 
 
 @cache

@@ -124,6 +124,8 @@ def cast(column: pd.Series, name: str) -> pd.Series:
         return dense.astype(dtype) if dense.dtype == dtype.subtype else dense
     if isinstance(dtype, np.dtype) and dtype.kind in "iub" and column.hasnans:
         dtype = pd.Series([], dtype=dtype).convert_dtypes().dtype
+    if isinstance(dtype, pd.IntervalDtype) and dtype.subtype.kind in "iu" and column.hasnans:
+        dtype = pd.IntervalDtype(float, dtype.closed)
     if is_integer_dtype(dtype) and column.dtype.kind == "f":
         column = _whole(column, getattr(dtype, "numpy_dtype", dtype))
     if isinstance(dtype, pd.ArrowDtype):

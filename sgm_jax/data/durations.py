@@ -54,7 +54,7 @@ def find_stopwatch(distinct: pd.Series) -> Stopwatch | None:
     with_colon = text.str.contains(":")
     if not with_colon.any() or not (with_colon.all() or text.str.contains(".", regex=False).all()):
         return None
-    parts, first = text.str.count(":") + 1, text.str.replace(":.*", "", regex=True)
+    parts, first = text.str.count(":") + 1, text.str.replace("[:.].*", "", regex=True)
     decimals = int(text.str.replace(r"^[^.]*\.?", "", regex=True).str.len().max())
     on_a_clock = first.astype(int).max() < 24 and parts.nunique() == 1 and not distinct.str.contains("-").any()
     if on_a_clock and not (decimals and parts.max() == 2) and DURATIONS.isdisjoint(words_of(distinct.name)):

@@ -4,7 +4,7 @@
 from sgm_jax.data.lexicon import word_set
 
 PEOPLE = word_set(
-    "account acct actor advisor agent applicant artist assignee athlete attorney author beneficiary borrower buyer "
+    "account acct actor advisor agent applicant artist assignee athlete attorney author authors beneficiary borrower buyer "
     "caller candidate cardholder cashier child citizen claimant client clinician coach consultant contact courier "
     "creator cust customer defendant director doctor donor driver emp employee family father guardian guest hh holder "
     "household indiv individual instructor insured interviewer kin manager member mgr mother nurse officer owner "

@@ -11,7 +11,7 @@ from sgm_jax.data.contacts import UUID_TEXT, are_phone_numbers, contact_kind, ma
 from sgm_jax.data.headings import Topic, topic_of
 from sgm_jax.data.lexicon import split_words
 from sgm_jax.data.people import full_name_share, is_user_name, name_share, ordinary_share, shaped_like_full_names
-from sgm_jax.data.vocabulary import is_public_list, names_a_thing, probes
+from sgm_jax.data.vocabulary import is_public_list, is_public_term, names_a_thing, probes
 
 FEW_LEVELS = 20
 """Up to this many values that repeat are a list of codes, unless they name people."""
@@ -53,7 +53,9 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
     of_things, repeats = names_a_thing(heading), filled / len(distinct)
     prose = _is_free_text(cells, topic, len(distinct), repeats)
     if kind := contact_kind(cells, of_things=of_things or topic == "quantity"):
-        return Finding(kind, personal=True)
+        # Keys such as 2015-000123 are shaped like phone numbers.
+        is_key = kind == "phone numbers" and topic in ("key", "record's key")
+        return OTHER_HEADING if is_key else Finding(kind, personal=True)
     if topic == "postcode":
         return None
     if _are_names(cells, topic):
@@ -70,8 +72,7 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
         return Finding("phone numbers", personal=True) if are_phone_numbers(cells) else Finding("long codes")
     if len(distinct) > FEW_LEVELS and _are_serial_codes(cells) and not (topic == "code" and _are_short(cells)):
         return Finding("many serial codes")
-    user_names = len(cells) > 3 and sum(map(is_user_name, cells)) > (0.5 if len(cells) > 10 else 0.75) * len(cells)
-    return Finding("user names", personal=True) if user_names else None
+    return Finding("user names", personal=True) if _are_user_names(cells) else None
 
 
 def find_key(topic: Topic, count: int, repeats: float, short: bool) -> Finding | None:
@@ -129,17 +130,29 @@ def _are_names(cells: list[str], topic: Topic) -> bool:
     if topic in ("thing", "thing's key", "quantity", "address"):
         # Counties, storms and firms are named after people, but seldom in full.
         return len(cells) > 3 and full_name_share(cells) > 0.8 and not is_public_list(pd.Series(cells))
-    share = name_share(cells)
-    if topic in ("person's name", "name", "person", "person's key", "login"):
-        needed = 0.3
-    elif len(cells) > FEW_LEVELS:
-        needed = 0.4
-    else:
-        # The fewer the cells, the likelier it is that they are all names by chance.
-        needed = 0.55 if len(cells) > 8 or full_name_share(cells) > 0.5 else 0.7 if len(cells) > 2 else 1
-    if share > needed:
+    if name_share(cells) > _share_needed(cells, topic):
         return not is_public_list(pd.Series(cells))
     return len(cells) > FEW_LEVELS and shaped_like_full_names(cells)
+
+
+def _share_needed(cells: list[str], topic: Topic) -> float:
+    """The fewer the cells, the likelier it is that they are names by chance."""
+    if topic in ("person's name", "name", "person", "person's key", "login"):
+        return 0.3
+    if len(cells) <= 2:
+        return 0.55 if full_name_share(cells) > 0.5 else 1
+    # Faker lists under half of the family names in a real register. The rest are at least no ordinary words.
+    unfamiliar = len(cells) >= 5 and ordinary_share(cells) < 0.15 and sum(map(is_public_term, cells)) < 0.3 * len(cells)
+    if len(cells) > FEW_LEVELS:
+        return 0.25 if unfamiliar else 0.4
+    if len(cells) > 8:
+        return 0.35 if unfamiliar else 0.55
+    return 0.55 if unfamiliar or full_name_share(cells) > 0.5 else 0.7
+
+
+def _are_user_names(cells: list[str]) -> bool:
+    stems = {tuple(split_words(cell)) for cell in cells if is_user_name(cell)}
+    return len(stems) > max(3, (0.3 if len(cells) > FEW_LEVELS else 0.6) * len(cells))
 
 
 def _is_free_text(cells: list[str], topic: Topic, count: int, repeats: float) -> bool:
@@ -169,7 +182,8 @@ def _in_title_case(cell: str) -> bool:
 
 
 def _are_postcodes(cells: Sequence[str]) -> bool:
-    if matches(cells, _POSTCODE).mean() > 0.8:
+    plainly = matches(cells, _POSTCODE)
+    if plainly.any() and (plainly | matches(cells, r"^\d{5}$")).mean() > 0.8:
         return True
     # Serial numbers with leading zeros lie close together, and postcodes are scattered.
     if not matches(cells, r"^[0-9]{5}$").all() or not any(cell[0] == "0" for cell in cells):

@@ -196,13 +196,13 @@ def _digits(text: pd.Series) -> np.ndarray | None:
 
 def _are_amounts(distinct: pd.Series) -> bool:
     """Whether text is nearly all numbers, and those neither codes nor keys."""
-    if len(distinct) <= FEW_LEVELS or topic_of(distinct.name).endswith(("key", "code", "private number")):
+    if len(distinct) <= FEW_LEVELS or topic_of(distinct.name).endswith(("key", "code", "private number", "person")):
         return False
     starts = distinct.str[:_LONGEST_NUMBER]
     if not looks_numeric(starts.iloc[:: max(1, len(starts) // 200)]).mean() > 0.5:
         return False
     numeric = looks_numeric(starts)
-    codes = starts.str.fullmatch(r"0\d+|\d{16,}|\+\d{9,}").any()
+    codes = starts.str.fullmatch(r"0\d+|\d{16,}|\+\d{9,}").any() or starts.str.fullmatch(r"\d{3} \d{3} \d{3}").all()
     return bool(numeric.sum() > FEW_LEVELS and numeric.mean() > 0.9 and not codes)
 
 

@@ -17,7 +17,8 @@ _FAMILY_ENDING = re.compile(
     "|ов|ова|ев|ева|скии|ская|енко|вич|вна)$|^mc..."
 )
 _EAST_ASIAN = re.compile("[\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")
-_NOT_IN_NAMES = re.compile(r"[\d&%$=<>:+|]")
+_NOT_IN_NAMES = re.compile(r"[\d&%$=<>:+|/]")
+_ENDINGS = ("s", "d", "ed", "ing", "ly")
 _MOST_WORDS = 8
 
 
@@ -89,12 +90,17 @@ def _name_score(cell: str) -> float | None:
         return 0
     names = sum(map(_is_name, core))
     certain = any(map(_is_only_a_name, core))
-    introduced = words[0] in _TITLES or bool(re.search(r"\b[^\W\d_]\.", cell))
+    # "E. coli" has no initial, since the word after it is in another case.
+    initialled = bool(re.search(r"\b[^\W\d_]\.", cell)) and (cell.islower() or not written[-1].islower())
+    introduced = words[0] in _TITLES or initialled
+    if len(core) == 1 and _is_word(core[0]):
+        return None if names else 0
     if len(core) == 1:
-        return float(introduced or 0.5 * certain) if not _is_word(core[0]) else None if names else 0
+        return float(introduced or certain)
     if not certain:
         return 1 if words[0] in _TITLES else None if names == len(core) else 0
-    has_given = any(word in lexicon.given_names() and not _is_word(word) for word in core)
+    given = core[-1] if "," in cell else core[0]
+    has_given = given in lexicon.given_names() and not _is_word(given)
     return 1 if names > 1 or has_given or introduced else 0.5
 
 
@@ -146,7 +152,7 @@ def _is_name(word: str) -> bool:
 
 def _is_word(word: str) -> bool:
     ordinary = lexicon.ordinary_words()
-    return word in ordinary or (len(word) > 4 and word.removesuffix("s") in ordinary)
+    return word in ordinary or (len(word) > 4 and any(word.removesuffix(end) in ordinary for end in _ENDINGS))
 
 
 def _is_only_a_name(word: str) -> bool:
