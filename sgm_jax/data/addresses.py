@@ -7,8 +7,10 @@ from sgm_jax.data import lexicon
 _STREET = re.compile(
     r"\b(?:street|road|avenue|boulevard|rd|ave|blvd|hwy|av|avda|ul|jl|marg|nagar|đuong|calle|avenida|pasaje|rua|rue|strada|ул|вул)\b"
     r"|\w (?:st|dr|ln|ct)\b|\b(?:apt|suite|flat|house no|building no|o\.? box)\.? \d"
-    r"|\w(?:strasse|str|weg|gasse|platz|allee|ring|straat|laan|singel|vej|gade|veien|gata|gatan|vagen|katu|tie|kuja)\.? \d"
-    r"|[路街巷]\D{0,2}\d|[路街]\w?座|\d ?[号號]|丁目|番地|[市区町村]\D{0,8}\d+-\d|(?:[로길가]|거리) ?\d|ถนน|ซอย|หมู่|[ถซตอ]\.|[ქք]\."
+    r"|\w(?:strasse|str|weg|gasse|platz|allee|ring|straat"
+    r"|laan|singel|vej|gade|veien|gata|gatan|vagen|katu|tie|kuja)\.? \d"
+    r"|[路街巷]\D{0,2}\d|[路街]\w?座|\d ?[号號]|丁目|番地|[市区町村]\D{0,8}\d+-\d"
+    r"|(?:[로길가]|거리) ?\d|ถนน|ซอย|หมู่|[ถซตอ]\.|[ქք]\."
 )
 _NOT_AN_ADDRESS = re.compile(r"[%$<>=]|://|^\d-[a-z]{2}|\d(?:st|nd|rd|th)$")
 _MOST_WORDS = 20
@@ -27,7 +29,9 @@ def is_address(cell: str) -> bool:
     if " " not in text:
         return False
     kinds = lexicon.street_words()
-    if len(words) > 1 and (words[-1] in kinds or (words[0] in kinds and words[0] not in lexicon.ordinary_words())):
+    # Many words for a street, such as flat and run, count only as part of a name.
+    ends = [word for word in (words[0], words[-1]) if word in kinds]
+    if len(words) > 1 and any(word not in cell or word not in lexicon.ordinary_words() for word in ends):
         return True
     if words[0] in lexicon.ordinary_words() or cell.islower():
         return False

@@ -52,7 +52,7 @@ def matches(cells: Sequence[str] | pd.Series, pattern: str) -> np.ndarray:
 def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None:
     """What most of the cells are, if they reach or number a person.
 
-    Where the heading says that they are `of_things`, such as barcodes or shops, mere shape is not enough.
+    Where the heading says that they are `of_things`, such as barcodes or shops, the evidence must be plainer.
     """
 
     def mostly(test: Callable[[str], bool]) -> bool:
@@ -67,18 +67,19 @@ def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None
         return "e-mail addresses"
     if mostly_match(_IBAN) or mostly_match(_MASKED) or mostly(_is_iban):
         return "account numbers"
-    if mostly_match(_MAC) or (not of_things and mostly(_is_ip_address)):
+    if mostly_match(_MAC) or mostly(_is_ip_address):
         return "network addresses"
     if mostly_match(_NATIONAL):
         return "national numbers"
     if mostly_match(r"^[^ ]{8,24}$|^[\d .-]{8,24}$") and (checked := checked_number_kind(cells)):
         return checked
-    phones = sum(_is_phone(cell, fewest_digits=8) and (cell[0] in "+(" or not of_things) for cell in cells)
+    phones = sum(_is_phone(cell, fewest_digits=8) and not (of_things and _could_be_a_code(cell)) for cell in cells)
     if phones and phones + (0 if of_things else sum(map(_is_bare_phone, cells))) > len(cells) / 2:
         return "phone numbers"
     if mostly_match(r"^@\w+$") or mostly(_is_profile):
         return "user names"
-    return "addresses" if not of_things and len(cells) > 1 and mostly(is_address) else None
+    addresses = sum(map(is_address, cells))
+    return "addresses" if addresses > (max(5, 0.8 * len(cells)) if of_things else max(1, len(cells) / 2)) else None
 
 
 def checked_number_kind(cells: Sequence[str]) -> str | None:
@@ -134,6 +135,10 @@ def _is_phone(cell: str, fewest_digits: int = 9) -> bool:
     digits = sum(map(str.isdigit, number))
     local = re.fullmatch(r"\d{3,4}[ -]\d{4}|\d\d( \d\d){3}|\(.+", number)
     return (fewest_digits <= digits <= 19 or bool(local)) and not _NOT_A_PHONE.fullmatch(number.strip("()"))
+
+
+def _could_be_a_code(number: str) -> bool:
+    return not re.match(r"[+(]|\d{3}[ .-]\d{3}[ .-]\d{4}\b", number)
 
 
 def _is_bare_phone(number: str) -> bool:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec import Column, Values
-from sgm_jax.data.forms import DateForm
+from sgm_jax.data.forms import DateForm, LabelForm
+from sgm_jax.data.keys import ASSIGNED
 from sgm_jax.data.kinds import KINDS, Kind, in_dtype_of, infer_form, placeholder_dates
 from sgm_jax.data.markers import Markers, as_written, by_column, markers_for, without_markers
 from sgm_jax.data.names import require_columns, require_width
@@ -52,10 +53,14 @@ def require_restorable(column: Column, cells: pd.Series, values: np.ndarray) -> 
     present, generator = values[~np.isnan(values)], np.random.default_rng(0)
     some = np.concatenate([present[:3], [present.min(), present.max()]]) if len(present) else values[:1]
     column = column.numbering(0, len(some))
+    form = column.form
     with _refusing(cells):
-        written = column.written(column.form.restore(some, generator))
-        column.written(column.form.restore(np.full(2, np.nan), generator))
-        if column.form.kind != "identifier" and not _same_dtype(written, cells):
+        written = column.written(form.restore(some, generator))
+        column.written(form.restore(np.full(2, np.nan), generator))
+        if isinstance(form, LabelForm) and not form.bins and isinstance(next(iter(form.levels), None), str):
+            pooled = replace(form, levels=("a pool of rare levels",), pooled=True)
+            column.written(pooled.restore(np.zeros(1), generator))
+        if form.kind != "identifier" and not _same_dtype(written, cells):
             raise TypeError(f"it would come back as {written.dtype}")
 
 
@@ -87,7 +92,8 @@ def _ruled_as_numbers(frame: pd.DataFrame, columns: list[Column], hints: Hints) 
     return [
         index
         for index in sorted(ruled)
-        if columns[index].form.kind in ("category", "datetime")
+        if columns[index].form.kind != "number"
+        and getattr(columns[index].form, "reason", ASSIGNED.reason) == ASSIGNED.reason
         and columns[index].name not in hints.kinds
         and frame.dtypes.iloc[index].kind in "iuf"
     ]

@@ -20,7 +20,7 @@ from pandas.api.types import infer_dtype, is_integer_dtype, pandas_dtype
 
 ORDERED = "ordered category"
 """For forms other than a label's, which has its own order."""
-_BYTES, _UUIDS = "object of bytes", "object of UUIDs"
+_BYTES, UUIDS = "object of bytes", "object of UUIDs"
 _ZONED = re.compile(r"datetime64\[(\w+), (.+)\]")
 _MINUTE = datetime.timedelta(minutes=1)
 
@@ -117,7 +117,7 @@ def cast(column: pd.Series, name: str) -> pd.Series:
         return column.cat.as_ordered() if name == ORDERED else column
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    if name in (_BYTES, _UUIDS):
+    if name in (_BYTES, UUIDS):
         return column.astype(object).map(str.encode if name == _BYTES else UUID, na_action="ignore").astype(object)
     if isinstance(dtype, pd.SparseDtype):
         dense = cast(column, str(dtype.subtype))
@@ -132,6 +132,9 @@ def cast(column: pd.Series, name: str) -> pd.Series:
         return pd.Series(pd.arrays.ArrowExtensionArray(_arrow(column, dtype.pyarrow_dtype)), column.index)
     if dtype.kind in "mM" and column.isna().all():
         return pd.Series(pd.NaT, column.index, dtype)
+    if dtype == "datetime64[ns]" and column.dtype.kind == "M":
+        # The last nanosecond, which often stands for "never", has been rounded up to a microsecond.
+        column = column.clip(pd.Timestamp.min.ceil("us").as_unit("us"), pd.Timestamp.max.floor("us").as_unit("us"))
     return column.astype(dtype)
 
 
@@ -163,7 +166,7 @@ def _arrow(column: pd.Series, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_decimal(wanted):
         cells = [None if pd.isna(cell) else Decimal(f"{Decimal(str(cell)):.{wanted.scale}f}") for cell in column]
         return pa.array(cells, wanted)
-    if isinstance(wanted, pa.UuidType):
+    if getattr(wanted, "extension_name", None) == "arrow.uuid":
         return pa.array([None if pd.isna(cell) else UUID(cell).bytes for cell in column], pa.binary(16)).cast(wanted)
     cells = pa.array(column, from_pandas=True)
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
@@ -182,5 +185,5 @@ def _object_name(column: pd.Series) -> str | None:
         return None
     cells = infer_dtype(column)
     if cells == "mixed" and all(isinstance(cell, UUID) for cell in column.dropna()):
-        return _UUIDS
+        return UUIDS
     return _BYTES if cells == "bytes" else None

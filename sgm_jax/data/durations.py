@@ -59,7 +59,7 @@ def find_stopwatch(distinct: pd.Series) -> Stopwatch | None:
     on_a_clock = first.astype(int).max() < 24 and parts.nunique() == 1 and not distinct.str.contains("-").any()
     if on_a_clock and not (decimals and parts.max() == 2) and DURATIONS.isdisjoint(words_of(distinct.name)):
         return None
-    padded = (first[parts == parts.min()].str.len() > 1).all()
+    padded = (first[parts <= max(2, parts.min())].str.len() > 1).all()
     return Stopwatch(int(parts.min()), int(parts.max()), bool(padded), decimals)
 
 

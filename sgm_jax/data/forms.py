@@ -7,14 +7,15 @@ on the local clock, and a category is its level's index. A form converts to that
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from sgm_jax.data.dates import ISO, parse_dates
+from sgm_jax.data.dtypes import UUIDS, dtype_from, dtype_name, number_type, plain, zone_from, zone_name
 from sgm_jax.data.dtypes import cast as cast
-from sgm_jax.data.dtypes import dtype_from, dtype_name, number_type, plain, zone_from, zone_name
 from sgm_jax.data.durations import Stopwatch
 from sgm_jax.data.number_dates import DateNumbers
 
@@ -73,6 +74,8 @@ class DateForm:
     """Set where every date falls on the same one, with 31 for the last. Values then count months."""
     numbers: DateNumbers | None = None
     """Set where the cells are numbers, or those numbers' digits as text."""
+    first_year: int | None = None
+    """Of the hundred that a year written with two digits can mean."""
     padded: bool = True
     """False where a time of day is written 9:30, and not 09:30."""
     kind: Literal["datetime"] = "datetime"
@@ -82,7 +85,7 @@ class DateForm:
         if self.numbers and (numbers := _as_numbers(column)) is not None:
             return pd.Series(self.numbers.times(numbers), column.index)
         if self.cells == "text" and self.text_format and column.dtype.kind != "M":
-            return parse_dates(as_text(column), self.text_format)
+            return parse_dates(as_text(column), self.text_format, self.first_year)
         if self.cells == "time" and column.dtype.kind != "M":
             return _EPOCH + pd.to_timedelta(column.map(str, na_action="ignore"))
         if self.cells == "period" and column.dtype == object:
@@ -117,7 +120,9 @@ class DateForm:
     def written(self, times: pd.Series) -> pd.Series:
         if self.numbers:
             numbers = self.numbers.numbers(times)
-            return numbers.astype("str").str.zfill(self.numbers.width) if self.cells == "digits" else numbers
+            if self.cells == "digits":
+                return numbers.round().astype("Int64").astype("str").str.zfill(self.numbers.width)
+            return numbers
         match self.cells:
             case "text" if not self.padded:
                 return times.dt.strftime(self.text_format).astype("str").str.removeprefix("0")
@@ -174,12 +179,14 @@ class LabelForm:
         return pd.Series(pd.Categorical.from_codes(codes, levels, self.ordered))
 
     def _written_levels(self) -> list[Any]:
-        """A pool that the dtype can't hold is written as an empty interval, or as the largest unsigned number."""
+        """A pool that the dtype can't hold is written as an empty interval, the nil UUID or the largest number."""
         real, held_as = list(self.levels[:-1] if self.pooled else self.levels), number_type(self.dtype)
         if self.bins and real:
             intervals = _intervals(list(map(str, real)), self.edges)
             first = intervals[0]
             return intervals + [pd.Interval(first.left, first.left, first.closed)] * self.pooled
+        if self.pooled and self.dtype == UUIDS:
+            return [*real, str(UUID(int=0))]
         if self.pooled and held_as and held_as.kind == "u":
             top, taken = int(np.iinfo(held_as).max), set(real)
             return [*real, next(pool for pool in range(top, -1, -1) if pool not in taken)]

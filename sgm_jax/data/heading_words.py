@@ -4,15 +4,15 @@
 from sgm_jax.data.lexicon import word_set
 
 PEOPLE = word_set(
-    "account acct actor advisor agent applicant artist assignee athlete attorney author authors beneficiary borrower buyer "
+    "account acct actor advisor agent applicant artist assignee athlete attorney author beneficiary borrower buyer "
     "caller candidate cardholder cashier child citizen claimant client clinician coach consultant contact courier "
-    "creator cust customer defendant director doctor donor driver emp employee family father guardian guest hh holder "
+    "creator cust customer defendant director doctor donor driver emp employee father guardian guest hh holder "
     "household indiv individual instructor insured interviewer kin manager member mgr mother nurse officer owner "
     "parent participant passenger pat patient payee payer person physician player pupil recipient recruiter rep "
     "representative resident resp respondent reviewer rider salesperson seller sender shopper spouse staff student "
     "subj subject subscriber supervisor surgeon taxpayer teacher technician tenant user victim visitor volunteer "
     "voter worker "
-    "arzt benutzer inhaber konto kunde kunden mitarbeiter mitglied nutzer personal schüler teilnehmer "
+    "ansprechpartner arzt benutzer inhaber konto kunde kunden mitarbeiter mitglied nutzer personal schüler teilnehmer "
     "adhérent compte élève employé étudiant médecin personne salarié utilisateur "
     "aluno alumno cliente conta conto cuenta dipendente empleado estudiante funcionário médico paciente paziente "
     "persona pessoa socio usuario utente vendedor gebruiker klant medewerker rekening klient pacjent pracownik kund "
@@ -38,14 +38,14 @@ THINGS = word_set(
     "activity agency aircraft airline album animal answer app article bank beer beverage book branch brand breed "
     "browser business campaign car carrier category cause channel chapter charge choice class clinic club cocktail "
     "college color colour company condition constructor course crop cuisine currency degree department dept desc "
-    "diag diagnosis disease dish division domain drg drink drug dx education employer ethnicity facility field film "
+    "diag diagnosis disease dish division domain drg drink drug dx education employer ethnicity facility film "
     "firm flavor flavour flight flower food format franchise fruit game gender genre genus grade group holiday "
-    "hospital hotel icd industry ingredient institution job kind label language league level line make maker "
+    "hospital hotel icd industry ingredient institution job kind language league level make maker "
     "manufacturer market material measure medication merchant method metric mode model movie occupation offense "
     "office option org organisation organization outcome outlet party plan plant platform position prefix procedure "
     "prod product profession program programme project question race rating reason religion response restaurant "
     "result role route salutation school sector segment service sex shop sku song source species sport status storm "
-    "store supplier symbol symptom tag team test ticker tier title topic treatment type unit university variable "
+    "store supplier symbol symptom tag team test ticker tier title topic treatment type unit university "
     "variety vehicle vendor venue version warehouse wine "
     "abteilung art artikel beruf diagnose farbe filiale firma getränk kategorie marke produkt typ "
     "boisson couleur diagnostic entreprise magasin marque métier poste produit société statut "
@@ -92,9 +92,11 @@ NUMBERS = word_set("no nr num number nbr nummer numero numer номер 编号 �
 CODES = word_set("code cd cod isbn ean upc gtin barcode isin cusip codigo codice kod код 代码 编码 コード 코드")
 
 NAMES = word_set("name names nm nom nombre nome naam navn namn nimi nama tên название 名称 名前 이름 اسم الاسم")
-NAME_PARTS = word_set("first last full given family middle maiden display legal nick birth real completo complet")
+NAME_PARTS = word_set(
+    "first last full given family middle maiden display legal nick screen f l m birth real completo complet"
+)
 PERSONAL_NAMES = word_set(
-    "surname forename firstname lastname fullname nickname fname lname mname patronymic "
+    "alias maiden surname forename firstname lastname fullname nickname fname lname mname patronymic "
     "vorname nachname familienname geburtsname prénom apellido apellidos cognome sobrenome apelido voornaam "
     "achternaam förnamn efternamn fornavn efternavn etternavn etunimi sukunimi imię nazwisko jméno příjmení "
     "vezetéknév keresztnév prenume soyad soyadı isim όνομα επώνυμο имя фамилия отчество фио прізвище "
@@ -115,9 +117,11 @@ ADDRESSES = word_set(
     "straat adress ulica адрес улица 地址 住址 住所 주소 العنوان عنوان"
 )
 LOGINS = word_set(
-    "email mail username login handle password passwd token twitter instagram linkedin benutzername courriel correo "
+    "email mail username login handle password passwd twitter instagram linkedin benutzername courriel correo "
     "логин почта 邮箱 用户名 メール 이메일"
 )
+ANSWERS = word_set("answer reason response")
+"""They may be chosen from a list, or written freely."""
 TEXTS = word_set(
     "comment comments note notes remark remarks feedback review message text narrative memo complaint description "
     "summary body bio verbatim bemerkung kommentar notiz commentaire remarque comentario comentarios commento "

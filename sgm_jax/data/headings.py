@@ -50,8 +50,8 @@ _UNSPACED = re.compile(
 )
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PREPOSITIONS = frozenset({"of", "per", "in", "for", "de", "del", "du", "do", "da", "di"})
-_QUALIFIERS = frozenset({"line", "office", "business", "day", "name"})
-"""They follow a private field without changing what it is, as in `address_line_1`."""
+_QUALIFIERS = frozenset({"office", "business", "day", "text"})
+"""They follow a private field without changing what it is, as in `phone_office`."""
 _LONGEST = 200
 
 
@@ -81,7 +81,7 @@ def _parts(word: str) -> tuple[str, ...]:
 def topic_of(heading: object) -> Topic:
     words = words_of(heading)
     spelt = f" {' '.join(words)} "
-    if not known.POSTCODES.isdisjoint(words) or " post code " in spelt or words == ("cp",):
+    if _names_a_postcode(words):
         return "quantity" if _noun(words) == "quantity" and words[-1] in _QUANTITIES else "postcode"
     if re.search(r" (number|num|no|nb|count|nombre) (of|de) |^ n ", spelt):
         return "quantity"
@@ -104,9 +104,15 @@ def topic_of(heading: object) -> Topic:
         return "person"
     if noun == "person":
         # In `customer_loyalty` the person only qualifies a word that isn't known.
-        last = words[-1] in known.PEOPLE or words[-1] in ("to", "from")
-        return noun if last and known.AMOUNTS.isdisjoint(words) else "unknown"
+        return noun if words[-1] in known.PEOPLE or words[-1] in ("to", "from") else "unknown"
     return "unknown" if noun == "record's key" else noun
+
+
+def _names_a_postcode(words: tuple[str, ...]) -> bool:
+    found = known.POSTCODES.intersection(words)
+    if found and found <= {"postal", "postale"} and not known.ADDRESSES.isdisjoint(words):
+        return not known.CODES.isdisjoint(words)
+    return bool(found) or words == ("cp",) or words[-2:] == ("post", "code")
 
 
 def _is_numbered(heading: object, noun: Topic) -> bool:
@@ -124,7 +130,11 @@ def _noun(words: tuple[str, ...]) -> Topic:
     end = next((place for place, word in enumerate(words) if word in _PREPOSITIONS), len(words))
     for part in (words[:end], words):
         nouns = [word for word in part if word in _TOPIC_OF_NOUN]
-        while len(nouns) > 1 and nouns[-1] in _QUALIFIERS and _TOPIC_OF_NOUN[nouns[-2]] != "person":
+        while (
+            len(nouns) > 1
+            and nouns[-1] in _QUALIFIERS
+            and _TOPIC_OF_NOUN[nouns[-2]] in ("private number", "address", "login")
+        ):
             nouns.pop()
         if nouns:
             return _TOPIC_OF_NOUN[nouns[-1]]
@@ -133,7 +143,11 @@ def _noun(words: tuple[str, ...]) -> Topic:
 
 def _topic_of_name(words: tuple[str, ...], noun: Topic) -> Topic:
     others = set(words) - known.NAMES
-    if noun == "person" or (noun == "unknown" and others & (known.NAME_PARTS | {"famille"})):
+    if (
+        noun == "person"
+        or others == {"on", "card"}
+        or (noun == "unknown" and others & (known.NAME_PARTS | {"famille"}))
+    ):
         return "person's name"
     if noun == "unknown":
         return "unknown" if others else "name"

@@ -8,10 +8,18 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.contacts import UUID_TEXT, are_phone_numbers, contact_kind, matches
-from sgm_jax.data.headings import Topic, topic_of
+from sgm_jax.data.heading_words import ANSWERS
+from sgm_jax.data.headings import Topic, topic_of, words_of
 from sgm_jax.data.lexicon import split_words
-from sgm_jax.data.people import full_name_share, is_user_name, name_share, ordinary_share, shaped_like_full_names
-from sgm_jax.data.vocabulary import is_public_list, is_public_term, names_a_thing, probes
+from sgm_jax.data.people import (
+    are_single_words,
+    full_name_share,
+    is_user_name,
+    name_share,
+    ordinary_share,
+    shaped_like_full_names,
+)
+from sgm_jax.data.vocabulary import is_public_list, is_public_term, names_a_quantity, names_a_thing, probes
 
 FEW_LEVELS = 20
 """Up to this many values that repeat are a list of codes, unless they name people."""
@@ -32,6 +40,7 @@ PERSONAL_HEADING, OTHER_HEADING = Finding(BY_HEADING, personal=True), Finding(BY
 NAMES = Finding("people's names", personal=True)
 FREE_TEXT = Finding("free text")
 
+_LONG_LIST = 50
 _HASH = r"(?i)^(?:0x)?[0-9a-f]{16,}$|^[\w+/-]{20,}==?$"
 _SERIAL = r"^[\pL#_ /-]{0,12}\d[\d -]{2,}\pL{0,2}$|^[\w#/-]*(?:\d[\w#/-]*){4}$|^(?:[A-Za-z]+\d+){2,}[A-Za-z]*$"
 _NOT_A_SERIAL = (
@@ -41,6 +50,9 @@ _NOT_A_SERIAL = (
 )
 _POSTCODE = r"^[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}$|^[A-Z]\d[A-Z] ?\d[A-Z]\d$|^\d{4} [A-Z]{2}$|^\d{5}-\d{4}$"
 _SENTENCE_END = r"[.!?\x{3002}\x{ff01}\x{ff1f}\x{0964}\x{061f}]$"
+_DIAGNOSIS = (
+    r"^\p{Lu}.{0,100}\b(?:unspecified|disease|disorder|syndrome|neoplasm|complications?|mellitus|encounter)\b.{0,60}$"
+)
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _UNSPACED_ALPHABETS = re.compile("[\u0e00-\u109f\u1780-\u17ff]")
 
@@ -51,7 +63,6 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
     if not cells or _are_postcodes(cells):
         return None
     of_things, repeats = names_a_thing(heading), filled / len(distinct)
-    prose = _is_free_text(cells, topic, len(distinct), repeats)
     if kind := contact_kind(cells, of_things=of_things or topic == "quantity"):
         # Keys such as 2015-000123 are shaped like phone numbers.
         is_key = kind == "phone numbers" and topic in ("key", "record's key")
@@ -62,7 +73,8 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
         return NAMES
     if found := _by_heading(cells, topic, len(distinct), repeats):
         return found
-    if prose:
+    open_ended = len(distinct) > _LONG_LIST and not ANSWERS.isdisjoint(words_of(heading))
+    if _is_free_text(cells, "text" if open_ended else topic, len(distinct), repeats):
         return FREE_TEXT
     if matches(cells, f"{UUID_TEXT}|{_HASH}").mean() > 0.5 and not (of_things and is_code_list(len(distinct), repeats)):
         return Finding("long codes")
@@ -70,6 +82,13 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
         return None
     if matches(cells, r"^\d{9,}$").mean() > 0.5:
         return Finding("phone numbers", personal=True) if are_phone_numbers(cells) else Finding("long codes")
+    if len(distinct) >= 5 and len(stems := {cell.rstrip("0123456789") for cell in cells}) == 1:
+        # "Store 101" and "Patient 7" say what they are, as a heading would.
+        stem = stems.pop()
+        if names_a_thing(stem) or names_a_quantity(stem):
+            return None
+        if topic_of(stem) in ("person", "person's key"):
+            return Finding("many serial codes", personal=True)
     if len(distinct) > FEW_LEVELS and _are_serial_codes(cells) and not (topic == "code" and _are_short(cells)):
         return Finding("many serial codes")
     return Finding("user names", personal=True) if _are_user_names(cells) else None
@@ -125,9 +144,9 @@ def _by_heading(cells: list[str], topic: Topic, count: int, repeats: float) -> F
 
 
 def _are_names(cells: list[str], topic: Topic) -> bool:
-    if _are_short(cells, 2) and all(map(str.isascii, cells)):
+    if (_are_short(cells, 2) and all(map(str.isascii, cells))) or are_single_words(cells):
         return False
-    if topic in ("thing", "thing's key", "quantity", "address"):
+    if topic in ("thing", "thing's key", "address"):
         # Counties, storms and firms are named after people, but seldom in full.
         return len(cells) > 3 and full_name_share(cells) > 0.8 and not is_public_list(pd.Series(cells))
     if name_share(cells) > _share_needed(cells, topic):
@@ -163,9 +182,9 @@ def _is_free_text(cells: list[str], topic: Topic, count: int, repeats: float) ->
         written_once = count >= 5 and repeats < 2 and (sentences or topic == "text")
         return bool(words >= 6 and (written_once or (topic == "text" and count > 12)))
     if topic in ("thing", "thing's key"):
-        return bool(words >= 6 and (repeats < 2 or (sentences and count > 50)))
+        return bool(words >= 6 and (repeats < 2 or (count > _LONG_LIST and (sentences or words >= 15))))
     titles = np.mean([_in_title_case(cell) for cell in cells]) > 0.5
-    if titles and repeats >= 2 and not sentences:
+    if (titles or matches(cells, _DIAGNOSIS).mean() > 0.5) and repeats >= 2 and not sentences:
         return False
     return bool(words >= (3 if sentences or topic == "text" else 6))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sgm_jax.data.contacts import are_phone_numbers, checked_number_kind
-from sgm_jax.data.heading_words import KEYS
+from sgm_jax.data.heading_words import AMOUNTS, KEYS
 from sgm_jax.data.headings import topic_of, words_of
 from sgm_jax.data.identifiers import FEW_LEVELS, MOST_CODES, OTHER_HEADING, PERSONAL_HEADING, Finding, find_key
 
@@ -34,7 +34,8 @@ def find_in_numbers(heading: object, present: np.ndarray) -> Finding | None:
         return find_key(topic, len(distinct), repeats, short=distinct[-1] < 10_000)
     if distinct[0] < 0 or (topic in ("thing", "code") and repeats > 1.5 and distinct[-1] < 1e8):
         return None
-    if topic in ("person", "person's name", "name", "login") and _number_people(distinct, counts):
+    of_people = topic in ("person", "person's name", "name", "login") and AMOUNTS.isdisjoint(words_of(heading))
+    if of_people and _number_people(distinct, counts):
         return PERSONAL_HEADING
     if len(distinct) > FEW_LEVELS and counts.max() == 1 and _are_consecutive(distinct):
         return None if _could_be_years(distinct) else ROW_NUMBER
@@ -46,10 +47,10 @@ def find_in_numbers(heading: object, present: np.ndarray) -> Finding | None:
 
 def find_private_numbers(heading: object, distinct: np.ndarray) -> Finding | None:
     """Phone, card and national numbers, among whole numbers in rising order."""
-    middle, topic = distinct[len(distinct) // 2], topic_of(heading)
-    if topic == "private number" and middle >= 1e5 and (middle >= 1e7 or not _vary_like_amounts(distinct)):
+    low, topic = distinct[len(distinct) // 8], topic_of(heading)
+    if topic == "private number" and low >= 1e5 and (low >= 1e7 or not _vary_like_amounts(distinct)):
         return PERSONAL_HEADING
-    kind = checked_number_kind(_spelt(distinct)) if middle >= 1e8 and topic != "quantity" else None
+    kind = checked_number_kind(_spelt(distinct)) if low >= 1e8 and topic != "quantity" else None
     return Finding(kind, personal=True) if kind else None
 
 
@@ -93,7 +94,7 @@ def _look_assigned(distinct: np.ndarray, counts: np.ndarray) -> bool:
     if digits >= 5 and len(distinct) < distinct[0] / 6:
         return True
     # Numbering tends to start at a round number, and to give each the same number of rows, which chance would not.
-    round_start = distinct[0] % 1000 <= 1 and distinct[0] >= 1000 and len(distinct) <= 0.8 * distinct[0]
+    round_start = distinct[0] % 1000 <= 1 and 60 <= len(distinct) <= 0.8 * distinct[0]
     balanced = counts.var() < counts.mean() / 3 and distinct[0] >= 1000
     return bool((round_start or balanced) and not _could_be_years(distinct))
 

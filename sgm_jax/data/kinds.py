@@ -9,14 +9,14 @@ from pandas.api.types import infer_dtype
 
 from sgm_jax.data.cells import looks_numeric
 from sgm_jax.data.contacts import holds_a_contact
-from sgm_jax.data.dates import find_format
+from sgm_jax.data.dates import find_format, parse_dates
 from sgm_jax.data.dtypes import ORDERED, dtype_name, plain, zone_name
 from sgm_jax.data.durations import find_stopwatch
 from sgm_jax.data.forms import DATE_CELLS, DateForm, LabelForm, NumberForm, Scalar, as_text, date_form_of
 from sgm_jax.data.headings import hints_at_a_time, topic_of
 from sgm_jax.data.identifiers import FEW_LEVELS, FREE_TEXT, Finding, find_in_text
 from sgm_jax.data.keys import ASSIGNED, are_codes, are_whole, find_in_numbers, find_private_numbers
-from sgm_jax.data.number_dates import find_date_numbers
+from sgm_jax.data.number_dates import centred_window, find_date_numbers
 from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.errors import InputError
 
@@ -102,7 +102,8 @@ def _time_form(present: pd.Series, cells: str, kind: Kind | None, date_format: s
     if text is None or not (text_format := find_format(text, date_format, required=bool(kind))):
         return None
     padded = not text_format.startswith(("%H", "%I")) or not text.str.match(r"\d\D").any()
-    return _date_form(present, DateForm("", "text", text_format, padded=padded))
+    first_year = centred_window(parse_dates(text, text_format)) if "%y" in text_format else None
+    return _date_form(present, DateForm("", "text", text_format, padded=padded, first_year=first_year))
 
 
 def _date_form(present: pd.Series, form: DateForm | None) -> DateForm:
@@ -127,6 +128,8 @@ def _identifier(present: pd.Series, cells: str, kind: Kind | None = None) -> Fin
         whole = numbers is not None and are_whole(numbers)
         return find_private_numbers(present.name, np.unique(numbers)) if whole else None  # type: ignore[arg-type]
     found = None if numbers is None else find_in_numbers(present.name, numbers)
+    if found == ASSIGNED and cells == "string" and present.str.startswith("0").any():
+        found = None  # it may be a postcode, which only the text can show
     if found is None and (cells == "string" or (kind and cells.startswith("mixed"))):
         distinct = _distinct(present)
         found = None if _are_amounts(distinct) else find_in_text(present.name, distinct, len(present))

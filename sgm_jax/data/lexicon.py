@@ -53,7 +53,8 @@ _LEVELS = (
     "cat dog fox wolf bear lion tiger horse cow pig sheep goat deer duck hawk eagle oak pine ash elm birch maple cedar "
     "rain snow storm frost fog clay sand stone steel iron wood cotton silk wool sedan coupe van wagon "
     "audi bentley chevrolet chrysler dodge ferrari fiat ford honda hyundai jaguar kia lincoln mazda mercedes benz "
-    "nissan opel porsche renault seat skoda subaru suzuki tesla toyota volvo dell sony nike puma brand inc ltd llc plc corp gmbh"
+    "nissan opel porsche renault seat skoda subaru suzuki "
+    "tesla toyota volvo dell sony nike puma brand inc ltd llc plc corp gmbh"
 )
 # Faker's lists of cities are thin for English-speaking countries, whose cities are often people's names too.
 _CITIES = (

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from sgm_jax.data.centuries import first_year_of, in_window
 from sgm_jax.data.headings import hints_at_a_time, topic_of, words_of
 
 Unit = Literal["s", "ms", "us", "ns"]
@@ -94,13 +95,15 @@ def find_date_numbers(
             continue
         distinct = np.unique(present)
         if layout == stated or _is_plausible(found, distinct, heading, hinted):
-            return _with_century(found, distinct)
+            return _with_century(found, distinct, heading)
     for unit, size in _PER_SECOND.items():
         first, last = 1970 + low / size / _YEAR, 1970 + high / size / _YEAR
         # The lower bound keeps out counts of seconds since some other start.
         if hinted and first > 1980 and 1995 < last < 2100 and _are_times_of_events(heading, first):
             return DateNumbers(unit=unit)
-        if first > 2005 and last < 2036 and last - first < 12 and _spread_like_times(present / size):
+        # Ten digits are as often a key or an amount. Thirteen or more seldom are.
+        recent = first > 2005 and last < 2036 and last - first < 12
+        if (recent or (size > 1 and first > 2001 and last < 2030)) and _spread_like_times(present / size, size > 1):
             return DateNumbers(unit=unit)
     return None
 
@@ -121,10 +124,18 @@ def _is_plausible(found: DateNumbers, distinct: np.ndarray, heading: object, hin
     return hinted or len(distinct) > (2 if found.layout and found.layout.startswith("%Y") else 10)
 
 
-def _with_century(found: DateNumbers, distinct: np.ndarray) -> DateNumbers:
-    """The hundred years in which the dates lie closest together."""
-    choices = [replace(found, first_year=year) for year in (1940, 1970, 1910)]
-    return min(choices, key=lambda choice: np.ptp(choice.times(distinct).astype("datetime64[Y]")))
+def centred_window(times: pd.Series) -> int:
+    """The first of a hundred years around these dates. A round one tells of no one date, and leaves room ahead."""
+    earliest, latest = int(times.dt.year.min()), int(times.dt.year.max())
+    first = round((earliest + latest) / 2 - 50, -1)
+    return int(np.clip(first, latest - 99, earliest))
+
+
+def _with_century(found: DateNumbers, distinct: np.ndarray, heading: object) -> DateNumbers:
+    if "%y" not in (found.layout or ""):
+        return found
+    times = pd.Series(found.times(distinct), name=heading)
+    return replace(found, first_year=centred_window(in_window(times, first_year_of(times))))
 
 
 def _are_times_of_events(heading: object, first_year: float) -> bool:
@@ -132,12 +143,13 @@ def _are_times_of_events(heading: object, first_year: float) -> bool:
     return first_year > 2000 or not {"ms", "us", "ns", "micro", "nano", "cpu"} & set(words_of(heading))
 
 
-def _spread_like_times(seconds: np.ndarray) -> bool:
+def _spread_like_times(seconds: np.ndarray, may_repeat: bool) -> bool:
     """Serial numbers lie close together, and keys repeat without being whole minutes."""
     distinct = np.unique(seconds)
     if len(distinct) < 10 or distinct[-1] - distinct[0] < 86_400 or not (distinct % 1000).any():
         return len(distinct) >= 10 and not (distinct % 3600).any()
-    return not (distinct % 60).any() or (len(distinct) > 0.7 * len(seconds) and np.median(np.diff(distinct)) > 2)
+    scattered = np.median(np.diff(distinct)) > 2 and (may_repeat or len(distinct) > 0.7 * len(seconds))
+    return bool(scattered or not (distinct % 60).any())
 
 
 def _width(letter: str) -> int:

@@ -49,6 +49,11 @@ def ordinary_share(cells: Sequence[str]) -> float:
     return sum(map(_is_ordinary, cells)) / max(1, len(cells))
 
 
+def are_single_words(cells: Sequence[str]) -> bool:
+    """Whether each is one ordinary English word. That settles most categories without loading any names."""
+    return all(_is_word(cell.lower()) for cell in cells)
+
+
 def is_user_name(cell: str) -> bool:
     """Such as maria.garcia, jsmith42 or anna_k."""
     if " " in cell or len(cell) > 40 or cell[1:] != cell[1:].lower():

@@ -98,8 +98,11 @@ def fit_surrogate(column: pd.Series, reason: str, personal: bool = False) -> Sur
         return replace(surrogate, writer=writer, start=_free_number(writer.values(distinct)))
     if cells in ("datetime", "datetime64", "date", "period"):
         return _as_dates(surrogate, distinct)
-    if cells == "boolean":
-        raise InputError(f"column {column.name!r} holds only true and false, so it can't be an identifier")
+    if cells == "boolean" or isinstance(column.dtype, pd.IntervalDtype):
+        raise InputError(
+            f"column {column.name!r} is an identifier ({reason}), and {column.dtype} can't hold surrogates; "
+            "convert it to text or numbers"
+        )
     return _as_text(surrogate, distinct.astype("str"))
 
 

@@ -162,11 +162,17 @@ def test_surrogates_keep_the_type_of_their_cells(name):
         objects([b"\xff\xfe"] * N),
         arrow([[1, 2]] * N),
         objects([10**400] * N),
+        arrow([b"ab", b"cd"] * (N // 2), pa.binary(2)),
     ],
 )
 def test_what_cannot_come_back_is_refused_by_name(cells):
     with pytest.raises(InputError, match="column 'c'"):
         described(cells)
+
+
+def test_the_last_nanosecond_comes_back_within_range():
+    _, column, values = described(pd.to_datetime([pd.Timestamp.max, *NOONS]))
+    assert restored(column, values)[0] == pd.Timestamp.max.floor("us")
 
 
 def test_a_pytz_zone_comes_back():
@@ -189,6 +195,12 @@ def test_a_pool_of_codes_fits_the_dtype_and_is_read_back(dtype):
     back = restored(column, np.array([0.0, 1.0, 2.0]))
     assert str(back.dtype) == str(real.dtype) and back[2] not in (0, 1, 2)
     assert column.values(back.to_frame("c")).tolist() == [0, 1, 2]
+
+
+def test_a_pool_of_uuids_is_the_nil_one():
+    _, column, _ = described(COLUMNS["UUID"], public=["c"])
+    column = replace(column, form=replace(column.form, levels=(column.form.levels[1], "Other"), pooled=True))
+    assert restored(column, np.array([1.0])).tolist() == [uuid.UUID(int=0)]
 
 
 @pytest.mark.parametrize(

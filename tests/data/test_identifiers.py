@@ -12,7 +12,10 @@ from sgm_jax.data.kinds import infer_form
 from sgm_jax.data.surrogates import fit_surrogate
 
 RNG = np.random.default_rng(0)
-LOCALES = "en_US de_DE fr_FR es_MX pt_BR pl_PL tr_TR ru_RU el_GR ar_AA hi_IN th_TH zh_CN ja_JP ko_KR".split()
+LOCALES = [
+    *("en_US", "de_DE", "fr_FR", "es_MX", "pt_BR", "pl_PL", "tr_TR"),
+    *("ru_RU", "el_GR", "ar_AA", "hi_IN", "th_TH", "zh_CN", "ja_JP", "ko_KR"),
+]
 
 
 def faked(method, locale="en_US", count=60):
@@ -23,7 +26,8 @@ def faked(method, locale="en_US", count=60):
 
 def invented(count=60):
     """Words in no list."""
-    return ["".join(RNG.choice("bra ke zul fo nim dra qui vex".split(), 4)).title() for _ in range(count)]
+    syllables = ["bra", "ke", "zul", "fo", "nim", "dra", "qui", "vex"]
+    return ["".join(RNG.choice(syllables, 4)).title() for _ in range(count)]
 
 
 def form_of(name, distinct, dtype=None, **options):
@@ -42,7 +46,7 @@ def test_people_are_found_in_any_language_under_a_neutral_heading(method, locale
 
 @pytest.mark.parametrize(
     "method",
-    "email user_name iban credit_card_number ipv4 ipv6 mac_address ssn street_address".split(),
+    ["email", "user_name", "iban", "credit_card_number", "ipv4", "ipv6", "mac_address", "ssn", "street_address"],
 )
 def test_contacts_and_accounts_are_found_by_their_values(method):
     assert is_personal(form_of("column_3", faked(method)))
@@ -59,6 +63,7 @@ def test_contacts_and_accounts_are_found_by_their_values(method):
         ["Ngozi Adeyemi", "Piotr Wisniewski", "Unassigned", "Helen Park"],
         [f"https://social.test/{name}" for name in faked("user_name")],
         [f"https://shop.test/users/{k}/orders" for k in range(8)],
+        [f"Patient {k}" for k in range(8)],
         faked("ssn", "it_IT", 8),
         faked("pesel", "pl_PL", 8),
         [int(number) for number in faked("credit_card_number") if len(number) == 15],
@@ -101,6 +106,7 @@ def test_a_heading_marks_other_personal_columns(name, cells):
         ("x", faked("paragraph", "zh_CN")),
         ("x", faked("paragraph", "th_TH")),
         ("notes", [f"left {word} at the door" for word in invented()]),
+        ("reason", [f"it came late from {word} again" for word in invented(90)]),
         ("x", faked("uuid4", count=5)),
         ("order_id", np.arange(50)),
         ("x", np.arange(1000, 1120)),
@@ -111,6 +117,22 @@ def test_a_heading_marks_other_personal_columns(name, cells):
 def test_texts_and_records_are_identifiers_but_not_personal(name, cells):
     form = form_of(name, cells)
     assert form.kind == "identifier" and not form.personal
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        ("postal_address", "address"),
+        ("pickup_location", "street_address"),
+        ("source", "ipv4"),
+        ("value", "first_name"),
+        ("field_3", "last_name"),
+        ("vendor", "name"),
+        ("category", "email"),
+    ],
+)
+def test_a_harmless_heading_hides_nobody(name, method):
+    assert is_personal(form_of(name, faked(method)))
 
 
 @pytest.mark.parametrize("dtype", ["str", object, "category", pd.ArrowDtype(pa.string()), "string[python]"])
@@ -153,6 +175,8 @@ def test_a_public_column_is_never_an_identifier():
         ["北京", "上海", "广州", "高雄"],
         ["白菜", "牛奶", "面包", "苹果", "毛巾"],
         [f"{year}Q{quarter}" for year in range(2010, 2020) for quarter in range(1, 5)],
+        [f"Product {k}" for k in range(100, 160)],
+        [f"Chronic disease of the {word.lower()} gland without complications" for word in invented()],
         faked("job", count=200),
         faked("job", "de_DE"),
         faked("country", count=200),

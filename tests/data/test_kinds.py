@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 import sgm_jax
+from sgm_jax.data.clock import fit_clock
 from sgm_jax.data.describing import Hints, describe_columns
+from sgm_jax.data.timeline import fit_timeline
 from sgm_jax.data.vocabulary import is_public_list, names_a_quantity, names_a_thing
 
 N = 400
@@ -67,6 +69,13 @@ def test_years_of_two_digits_run_on_through_the_century():
     pd.testing.assert_series_equal(restored(column, values), real)
 
 
+def test_a_written_year_of_two_digits_keeps_its_century_in_other_frames():
+    days = pd.Series(pd.date_range("1941-03-13", "1999-12-31", periods=N).normalize())
+    _, column, values = described("born", days.dt.strftime("%d/%m/%y"))
+    assert column.form.local_times(values).tolist() == days.tolist()
+    assert column.values(pd.DataFrame({"born": ["13/03/41"]})) == values[0]
+
+
 def test_zero_among_integer_dates_is_missing_and_comes_back():
     real, column, values = described("closed_date", digits("%Y%m%d").mask(GAP, 0))
     assert column.form.kind == "datetime" and np.array_equal(np.isnan(values), GAP)
@@ -127,6 +136,7 @@ def test_a_duration_is_read_in_seconds():
         ("PLZ", [str(k) for k in RNG.choice(RNG.integers(10_000, 99_999, 150), N)]),
         ("zip", [f"{k}-{k % 9000 + 1000}" for k in RNG.integers(10_000, 10_030, N)]),
         ("x", [f"{k:05d}" for k in RNG.choice(RNG.integers(1000, 30_000, 60), N)]),
+        ("x", [f"{k:05d}" for k in RNG.choice([2134, *RNG.integers(10_000, 99_999, 60)], N)]),
         ("x", [f"SW{k} {k % 9}AB" for k in RNG.integers(1, 60, N)]),
         ("DeptID", [1, 3, 4, 5, 6, 5, 5, 3, 3, 7, 8, 9]),
         ("EmpStatusID", RNG.integers(1, 6, N)),
@@ -170,7 +180,7 @@ def test_an_integer_date_can_be_given():
     rows = model.sample(20, seed=0, given={"day": 20220228, "at": 1_640_000_000_123})
     assert set(rows["day"]) == {20220228} and set(rows["at"]) == {1_640_000_000_123}
     assert set(model.sample(20, seed=0, given={"day": "2022-02-28"})["day"]) == {20220228}
-    assert pd.to_datetime(model.sample(500, seed=0)["day"], format="%Y%m%d").notna().all()
+    assert pd.to_datetime(model.sample(500, seed=0)["day"].astype(str), format="%Y%m%d").notna().all()
     with pytest.raises(sgm_jax.InputError, match="20220230"):
         model.sample(5, given={"day": 20220230})
 
@@ -188,16 +198,18 @@ def test_an_integer_date_can_be_given():
     ],
 )
 def test_a_series_time_runs_on_in_its_own_form(times, following):
-    frame = pd.DataFrame({"when": times, "y": RNG.normal(size=90).cumsum().round(1)})
-    model = sgm_jax.fit_series(frame, time="when", window=8, steps=1)
-    ahead = model.forecast(frame, horizon=2, paths=1)["when"]
+    frame = pd.DataFrame({"when": times})
+    timeline = fit_timeline(fit_clock(frame, ["when"], {}, None), frame, None)
+    last = timeline.grid.positions(timeline.clock.moments(frame))[-1]
+    ahead = timeline.clock.written(timeline.moments(last + np.array([1, 2])))["when"]
     assert ahead.tolist() == following and ahead.dtype == frame["when"].dtype
 
 
-def test_a_series_with_integer_dates_samples_and_imputes():
+def test_a_series_with_integer_dates_forecasts_samples_and_imputes():
     days = pd.date_range("2022-01-01", periods=120).strftime("%Y%m%d").astype(int)
     frame = pd.DataFrame({"date": days, "y": RNG.normal(size=120).round(1)})
     model = sgm_jax.fit_series(frame, time="date", window=8, steps=1)
+    assert model.forecast(frame, horizon=2, paths=1)["date"].tolist() == [20220501, 20220502]
     assert model.sample(1, length=2, given={"date": 20220228}, seed=0)["date"].tolist() == [20220228, 20220301]
     filled = model.impute(frame.assign(y=frame["y"].mask(GAP[:120])), seed=0)
     assert filled["date"].equals(frame["date"]) and filled["y"].notna().all()
