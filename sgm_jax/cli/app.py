@@ -45,6 +45,9 @@ def _parser() -> Parser:
                 metavar="MARK",
                 help="the decimal mark, where 1.234 could be read two ways",
             )
+            own.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251 or shift_jis")
+            own.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the fullest visible one)")
+            own.add_argument("--header", choices=["yes", "no"], help="whether the first row names the columns")
         if out and name not in ("log-prob", "report"):
             own.add_argument("--seed", type=int, help="makes the result repeatable")
         return own

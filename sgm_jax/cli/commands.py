@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,12 @@ import sgm_jax
 from sgm_jax.cli.outputs import check_output
 from sgm_jax.cli.shell import printable, use_compilation_cache
 from sgm_jax.cli.summary import print_summary
+from sgm_jax.data.as_written import write_as_read
 from sgm_jax.data.describing import Hints
 from sgm_jax.data.holdout import choose_holdout
 from sgm_jax.data.names import unused_name
+from sgm_jax.data.reading import Reading, Table, read_table
+from sgm_jax.data.workbooks import has_sheet
 from sgm_jax.data.writing import check_extension, write
 from sgm_jax.devices import is_first_host
 from sgm_jax.drawing import require_count
@@ -30,7 +35,7 @@ from sgm_jax.training.progress import showing_progress
 
 
 def inspect(options: Namespace) -> None:
-    frame = _read(options.data, options, _hints(options).missing)
+    frame = read_table(options.data, _reading(options), _hints(options).missing).frame
     print_summary(frame, _plan(frame, options))
 
 
@@ -40,7 +45,8 @@ def fit(options: Namespace) -> None:
     if options.holdout_out:
         _check_table_output(options.holdout_out, options, options.data, options.out)
     seed, hints = require_count("seed", options.seed or 0), _hints(options)
-    frame, holdout = _read(options.data, options, hints.missing), None
+    table = read_table(options.data, _reading(options), hints.missing)
+    frame, holdout = table.frame, None
     if options.holdout_out:
         held = choose_holdout(frame, _is_series(options), options.time or [], options.entity, hints, seed)
         frame, holdout = frame[~held], frame[held]
@@ -52,14 +58,19 @@ def fit(options: Namespace) -> None:
     unfinished = options.out.resolve().with_name(f"{options.out.resolve().name}.unfinished")
     if unfinished.exists() and not unfinished.is_dir():
         raise InputError(f"{unfinished} is needed for checkpoints; move it, or choose another --out")
-    unfinished.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with showing_progress(Monitor(unfinished, checkpoint_seconds=15), is_first_host()) as monitor:
-        model = plan.fit(seed, monitor)
-    model.save(options.out, overwrite=options.overwrite)
-    if holdout is not None:
-        _write(holdout, options.holdout_out)
+    with ExitStack() as outputs:
+        if holdout is not None and is_first_host():
+            # Drafted now, so that a refusal comes before the training and not after it.
+            write_as_read(holdout, table, outputs.enter_context(staged(options.holdout_out)), holdout.columns)
+        del table  # its text takes more memory than its values
+        unfinished.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with showing_progress(Monitor(unfinished, checkpoint_seconds=15), is_first_host()) as monitor:
+            model = plan.fit(seed, monitor)
+        model.save(options.out, overwrite=options.overwrite)
     if is_first_host():
         remove_run(unfinished)
+        if holdout is not None:
+            print(printable(f"Wrote {len(holdout):,} rows to {options.holdout_out}"))
         following = f"sgm-jax sample {options.out} --n 1000 --out synthetic.csv"
         print(printable(f"Saved the model in {options.out}. Next: {following}"))
 
@@ -76,8 +87,9 @@ def sample(options: Namespace) -> None:
 
 
 def impute(options: Namespace) -> None:
-    model, frame = _open_with_data(options)
-    _write(model.impute(frame, seed=options.seed, best=options.best), options.out)
+    model, table = _open_with_data(options)
+    filled = model.impute(table.frame, seed=options.seed, best=options.best)
+    _write_as_read(filled, table, options.out, _names(model))
 
 
 def forecast(options: Namespace) -> None:
@@ -85,7 +97,8 @@ def forecast(options: Namespace) -> None:
         check_output(options.chart, options.overwrite, [options.data, options.model, options.out])
         if options.chart.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{options.chart} should end in .png, .svg or .pdf")
-    model, history = _open_with_data(options)
+    model, table = _open_with_data(options)
+    history = table.frame
     paths = model.forecast(history, horizon=options.horizon, paths=options.paths, seed=options.seed)
     _write(model.quantiles(paths, options.quantile) if options.quantile else paths, options.out)
     if options.chart:
@@ -100,8 +113,9 @@ def forecast(options: Namespace) -> None:
 
 
 def log_prob(options: Namespace) -> None:
-    model, frame = _open_with_data(options)
-    _write(frame.assign(**{unused_name("log_prob", frame.columns): model.log_prob(frame)}), options.out)
+    model, table = _open_with_data(options)
+    scored = table.frame.assign(**{unused_name("log_prob", table.frame.columns): model.log_prob(table.frame)})
+    _write_as_read(scored, table, options.out, _names(model))
 
 
 def report(options: Namespace) -> None:
@@ -110,7 +124,7 @@ def report(options: Namespace) -> None:
     files = options.real, options.synthetic, options.holdout
     check_output(options.out, options.overwrite, files)
     hints = _hints(options)
-    real, synthetic, holdout = (file and _read(file, options, hints.missing) for file in files)
+    real, synthetic, holdout = _read_alike(files, _reading(options), hints.missing)
     result = sgm_jax.evaluate(
         real,
         synthetic,
@@ -152,8 +166,19 @@ def _plan(frame: pd.DataFrame, options: Namespace, **limits: Any) -> TablePlan |
     return plan_table(frame, options.recipe, _hints(options), **limits)
 
 
-def _read(file: Path, options: Namespace, missing: Any) -> pd.DataFrame:
-    return sgm_jax.read(file, date_format=options.date_format, decimal=options.decimal, missing=missing)
+def _reading(options: Namespace) -> Reading:
+    return Reading(options.date_format, options.decimal, options.encoding, options.sheet, options.header)
+
+
+def _read_alike(files: Sequence[Path], reading: Reading, missing: Any) -> list[Any]:
+    """The options describe the first file. Any other may be like it, or as these commands write them."""
+    real = read_table(files[0], reading, missing)
+
+    def read_other(file: Path) -> pd.DataFrame:
+        sheet = reading.sheet if reading.sheet and has_sheet(file, reading.sheet) else None
+        return read_table(file, replace(reading, encoding=None, sheet=sheet), missing, like=real).frame
+
+    return [real.frame, *(file and read_other(file) for file in files[1:])]
 
 
 def _open(options: Namespace) -> Any:
@@ -162,10 +187,15 @@ def _open(options: Namespace) -> Any:
     return sgm_jax.load(options.model)
 
 
-def _open_with_data(options: Namespace) -> tuple[Any, pd.DataFrame]:
+def _open_with_data(options: Namespace) -> tuple[Any, Table]:
     model = _open(options)
     codec = model.schema.codec if isinstance(model, SeriesModel) else model.codec
-    return model, _read(options.data, options, {column.name: column.markers for column in codec.columns})
+    markers = {column.name: column.markers for column in codec.columns}
+    return model, read_table(options.data, _reading(options), markers)
+
+
+def _names(model: Any) -> Sequence[Any]:
+    return model.schema.names if isinstance(model, SeriesModel) else [column.name for column in model.codec.columns]
 
 
 def _check_table_output(path: Path, options: Namespace, *protected: Path | None) -> None:
@@ -178,3 +208,9 @@ def _write(frames: pd.DataFrame | Iterator[pd.DataFrame], path: Path) -> None:
         print(printable(f"Wrote {write(frames, path):,} rows to {path}"))
     else:
         deque(frames, 0)  # this host's devices still have their share to draw
+
+
+def _write_as_read(frame: pd.DataFrame, table: Table, path: Path, understood: Collection[Any]) -> None:
+    with staged(path) as draft:
+        rows = write_as_read(frame, table, draft, understood)
+    print(printable(f"Wrote {rows:,} rows to {path}"))

@@ -1,6 +1,7 @@
 """What both commands share: one-line errors, exit statuses, other hosts and the compilation cache."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -23,6 +24,8 @@ def printable(text: object) -> str:
 
 def exit_status(command: Callable[[], None]) -> int:
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # orbax logs a traceback for each error that it also raises
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
         command()
     except SgmError as error:

@@ -45,7 +45,7 @@ def decimal_marks(text: pd.Series) -> set[Mark]:
 
 def _marks_of(text: pd.Series, candidates: set[Mark]) -> set[Mark]:
     # A long run of digits is a code that a float would change, and a plus sign before one is a phone number.
-    if text.str.fullmatch(r"\d{16,}|\+\d{9,}").any():
+    if text.str.fullmatch(r"-?\d{16,}|\+\d{9,}").any():
         return set()
     bare = _bare(text[~is_blank(text)])
     return {mark for mark in candidates if bare.str.fullmatch(_SPELLINGS[mark]).all()}
@@ -82,17 +82,18 @@ def _made_plain(text: pd.Series, marks: set[Mark], usual: Mark | None, delimiter
     return bare.str.replace(f"[{_GROUPS}{',' if mark == '.' else '.'}]", "", regex=True).str.replace(",", ".")
 
 
-def parse_others(text: pd.Series, date_format: str | None) -> pd.Series:
+def parse_others(text: pd.Series, date_format: str | None) -> tuple[pd.Series, str | None]:
+    """Booleans, dates or text, and the dates' format."""
     distinct = pd.Series(text.unique(), name=text.name)
     filled = distinct[~is_blank(distinct)]
     if len(filled) <= 8 and filled.str.lower().isin(["true", "false"]).all():
         truth = (text.str.lower() == "true").astype(bool)
-        return truth if len(filled) == len(distinct) else truth.astype("boolean").mask(is_blank(text))
+        return truth if len(filled) == len(distinct) else truth.astype("boolean").mask(is_blank(text)), None
     found = find_format(filled, date_format)
     # A time of day with no date stays as it is written.
     if found and not found.startswith(("%H", "%I")):
-        return parse_dates(text, found)
-    return text.mask(text == "")
+        return parse_dates(text, found), found
+    return text.mask(text == ""), None
 
 
 def _bare(text: pd.Series) -> pd.Series:

@@ -83,6 +83,10 @@ def find_format(text: pd.Series, stated: str | None = None, *, required: bool = 
     return None
 
 
+def is_date(text: str) -> bool:
+    return any(form != ISO for form in _formats_of(text, required=False))
+
+
 def _are_versions(distinct: pd.Series) -> bool:
     """1.2.10 would pass for a date or a time. Those have leading zeros, many days, or a name that says so."""
     name = str(distinct.name).lower()

@@ -1,7 +1,10 @@
 """Reading a table from a file as people really save it."""
 
+import datetime as dt
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +12,45 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.cells import Mark, decimal_marks, file_mark, is_blank, looks_numeric, parse_numbers, parse_others
-from sgm_jax.data.dates import LOOKS_LIKE_A_DATE
-from sgm_jax.data.grids import MAX_CELL_CHARACTERS, excel_grid, text_grid
+from sgm_jax.data.delimited import text_grid
+from sgm_jax.data.grids import Grid, require_cell_length, tidy
+from sgm_jax.data.margins import find_table
 from sgm_jax.data.markers import Markers, markers_for
-from sgm_jax.data.writing import FORMULA
+from sgm_jax.data.parquet import read_parquet
+from sgm_jax.data.workbooks import WORKBOOKS, workbook_grid
+from sgm_jax.data.writing import unguarded
 from sgm_jax.errors import InputError
+from sgm_jax.settings import Checked
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_TOP_ROWS = 200
+PARQUET = (".parquet", ".pq")
 _THREADS = 2
 """Arrow works on columns side by side. Each thread holds a column's copies, so more would cost memory."""
+
+
+@dataclass(frozen=True)
+class Reading(Checked):
+    """What the user says about a file."""
+
+    date_format: str | None = None
+    decimal: Mark | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: bool | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's values, and how it wrote them."""
+
+    frame: pd.DataFrame
+    written: Mapping[str, pd.Series] = field(default_factory=dict)
+    """Each column's cells as they stand: text or, in a workbook, objects. Parquet has only values."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    """The decimal mark of each column of numbers that were text."""
+    date_formats: Mapping[str, str] = field(default_factory=dict)
+    delimiter: str = ","
+    encoding: str | None = None
+    """If the user named it."""
 
 
 def read(
@@ -27,154 +59,131 @@ def read(
     date_format: str | None = None,
     decimal: Mark | None = None,
     missing: Markers = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
 ) -> pd.DataFrame:
-    """Reads delimited text (gzipped too), a workbook's fullest sheet, or Parquet.
+    """Reads delimited text (gzipped too), a workbook's fullest visible sheet, or Parquet.
 
-    `date_format` and `decimal` settle what the file leaves ambiguous. Cells that hold a `missing` marker are kept as
-    written. `.attrs["skipped"]` says what was left out.
+    `date_format`, `decimal`, `encoding`, `sheet` and `header` settle what the file leaves ambiguous. Cells that hold a
+    `missing` marker are kept as written. `.attrs["skipped"]` says what was left out.
     """
-    file = Path(path)
+    return read_table(Path(path), Reading(date_format, decimal, encoding, sheet, header), missing).frame
+
+
+def read_table(file: Path, reading: Reading, missing: Markers = None, like: Table | None = None) -> Table:
+    """What neither the user nor the file settles is taken to be as in `like`."""
     if not file.is_file():
         raise InputError(f"there is no file {file}")
-    if file.suffix.lower() in (".parquet", ".pq"):
-        try:
-            return pd.read_parquet(file)
-        except ValueError as error:
-            raise InputError(f"{file} is not a Parquet file that can be read: {error}") from None
-    cells, delimiter, skipped = _columns_of(file)
-    # A marker that is a number reads as one anyway.
-    words = {name: [word for word in map(str, markers_for(missing, name)) if not _is_number(word)] for name in cells}
-
-    def unmarked(name: str) -> pd.Series:
-        return cells[name].mask(cells[name].isin(words[name]), "") if words[name] else cells[name]
-
-    def parsed(name: str) -> pd.Series:
-        text = unmarked(name)
-        if marks[name] and not (is_blank(text.head(1)).all() and is_blank(text).all() and (text != "").any()):
-            column = parse_numbers(text, marks[name], usual, delimiter)
-        else:
-            column = parse_others(_unguarded(text), date_format)
-        text = cells.pop(name)  # which frees it
-        if words[name] and (marked := text.isin(words[name])).any():
-            column = (column if column.dtype == "str" else column.astype(object)).mask(marked, text)
-        return column
-
+    if reading.sheet is not None and file.suffix.lower() not in WORKBOOKS:
+        raise InputError(f"{file} is not a workbook, so it has no sheet {reading.sheet!r}")
+    if file.suffix.lower() in PARQUET:
+        frame = read_parquet(file)
+        frame.attrs["skipped"] = []
+        return Table(frame)
+    if file.suffix.lower() in WORKBOOKS:
+        grid = workbook_grid(file, reading.sheet)
+    else:
+        grid = text_grid(file, reading.encoding, reading.decimal, like.encoding if like else None)
+    columns, skipped = _columns_in(grid, file, reading.header, missing)
     with ThreadPoolExecutor(_THREADS) as pool:
-        marks = dict(zip(words, pool.map(lambda name: decimal_marks(unmarked(name)), words), strict=True))
-        usual = decimal or file_mark(marks.values(), delimiter)
-        frame = pd.DataFrame(dict(zip(words, pool.map(parsed, words), strict=True)), copy=False)
+        marks = dict(zip(columns, pool.map(lambda column: decimal_marks(column.text), columns.values()), strict=True))
+        usual = reading.decimal or file_mark(marks.values(), grid.delimiter)
+
+        def parsed(name: str) -> tuple[pd.Series, Mark | None, str | None]:
+            mark = usual or (like.marks.get(name) if like and like.delimiter != "," else None)
+            date_format = reading.date_format or (like.date_formats.get(name) if like else None)
+            return _parsed(columns[name], marks[name], mark, date_format, grid)
+
+        results = dict(zip(columns, pool.map(parsed, columns), strict=True))
+    frame = pd.DataFrame({name: values for name, (values, _, _) in results.items()}, copy=False)
     frame.attrs["skipped"] = skipped
-    return frame
+    return Table(
+        frame,
+        {name: column.written for name, column in columns.items()},
+        {name: mark for name, (_, mark, _) in results.items() if mark},
+        {name: form for name, (_, _, form) in results.items() if form},
+        grid.delimiter,
+        reading.encoding,
+    )
 
 
-def _columns_of(file: Path) -> tuple[dict[str, pd.Series], str, list[str]]:
-    """The table's columns as text, its delimiter, and what was skipped."""
-    grid, delimiter = (excel_grid(file), ",") if file.suffix.lower() in WORKBOOKS else text_grid(file)
-    for place in grid:
-        grid[place] = _tidy(grid[place])
-    table, skipped = _table_in(grid, file)
-    return dict(table.reset_index(drop=True).items()), delimiter, skipped
+@dataclass(frozen=True)
+class _Column:
+    written: pd.Series
+    tidied: pd.Series
+    marked: np.ndarray
+    """Which cells hold a missing marker."""
+    numbers: np.ndarray
+    """Which cells a workbook stores as numbers, so that no spelling comes into it."""
+
+    @property
+    def text(self) -> pd.Series:
+        """The cells that are left to be made sense of."""
+        settled = self.marked | self.numbers
+        return self.tidied.mask(settled, "") if settled.any() else self.tidied
 
 
-def _table_in(grid: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The table without the titles, notes and empty rows and columns around it, and a list of what they were."""
-    filled = (grid != "").to_numpy()
-    if not filled.any():
-        raise InputError(f"{file} is empty")
-    if (longest := max(cells.str.len().max() for _, cells in grid.items())) > MAX_CELL_CHARACTERS:
-        raise InputError(f"{file} has a cell of {longest:,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
-    rows, counts = np.flatnonzero(filled.any(1)), filled.sum(1)
-    usual = np.median(counts[rows[:_TOP_ROWS]])
-    first = int(np.argmax(counts[rows] > usual / 2 if usual > 2 else counts[rows] >= usual))
-    last = len(rows) - _notes_below(grid.iloc[rows[first:][-_TOP_ROWS:]])
-    columns = filled[rows[first:last]].any(0)
-    kept = rows[first:last]
+def _columns_in(grid: Grid, file: Path, header: bool | None, missing: Markers) -> tuple[dict[str, _Column], list[str]]:
+    text = pd.DataFrame({place: tidy(cells) for place, cells in grid.written.items()}, copy=False)
+    require_cell_length(file, max((cells.str.len().max() for _, cells in text.items()), default=0))
+    extent = find_table(grid, text, file, header)
     # A slice copies nothing.
-    table = grid.loc[:, columns].iloc[kept if np.any(np.diff(kept) > 1) else slice(kept[0], kept[-1] + 1)]
-    counted = {
-        "row(s) above the header": first,
-        "row(s) of notes or totals below the table": len(rows) - last,
-        "empty row(s)": len(grid) - len(rows),
-        "empty column(s)": int((~columns).sum()),
-    }
-    names = [""] * table.shape[1]
-    if _has_header(table.head(_TOP_ROWS)):
-        header, table = table.iloc[0].astype("str"), table.iloc[1:]
-        alike = table[table.iloc[:, 0] == header.iloc[0]]
-        repeats = alike.index[(alike == header).all(axis=1) & (table.shape[1] > 1)]
-        counted["repeat(s) of the header"] = len(repeats)
-        names, table = _unguarded(header).tolist(), table.drop(repeats) if len(repeats) else table
-        if table.empty:
-            raise InputError(f"{file} has a header and no rows")
-        counted["row of units"] = int(_is_units(table.head(_TOP_ROWS)))
-        table = table.iloc[counted["row of units"] :]
-    table.columns = [name or f"column_{place}" for place, name in enumerate(names, 1)]
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"two columns of {file} are named {table.columns[table.columns.duplicated()][0]!r}; rename one"
-        )
-    return table, [f"{count:,} {what}" for what, count in counted.items() if count]
+    rows: Any = extent.rows if np.any(np.diff(extent.rows) > 1) else slice(extent.rows[0], extent.rows[-1] + 1)
+    names = pd.Series(list(extent.names.values()), dtype="str")
+    names = unguarded(names) if grid.stored is None else names
+    columns: dict[str, _Column] = {}
+    for number, (place, name) in enumerate(zip(extent.names, names, strict=True), 1):
+        name = name or f"column_{number}"
+        if name in columns:
+            raise InputError(f"two columns of {file} are named {name!r}; rename one")
+        written = (grid.written if grid.stored is None else grid.stored)[place].iloc[rows].reset_index(drop=True)
+        tidied = text[place].iloc[rows].reset_index(drop=True).rename(name)
+        # A marker that is a number reads as one anyway.
+        words = [word for word in map(str, markers_for(missing, name)) if not looks_numeric(pd.Series([word]))[0]]
+        marked = tidied.isin(words).to_numpy() if words else np.zeros(len(tidied), bool)
+        columns[name] = _Column(written, tidied, marked, _stored_numbers(written))
+    return columns, [*extent.skipped, *grid.skipped]
 
 
-def _typed_columns(body: pd.DataFrame) -> list[Any]:
-    """Those that hold numbers or dates."""
-    filled = {place: cells[~is_blank(cells)] for place, cells in body.items()}
-    return [place for place, cells in filled.items() if len(cells) and _is_typed(cells).mean() > 0.8]
+def _stored_numbers(written: pd.Series) -> np.ndarray:
+    if written.dtype != object:
+        return np.zeros(len(written), bool)
+    numbers = np.array([type(cell) in (int, float) for cell in written.tolist()])
+    # Long whole numbers that aren't round are codes, as they are in a text file.
+    codes = [type(cell) is int and 10**15 <= cell < 2**53 and cell % 10**4 > 0 for cell in written[numbers].head(100)]
+    return numbers & (sum(codes) <= 0.9 * len(codes))
 
 
-def _is_typed(text: pd.Series) -> pd.Series:
-    dated = text.str.contains(LOOKS_LIKE_A_DATE) & (text.str.count(r"\d") >= 3) & ~text.str.contains(r"[A-Za-z]{10}|_")
-    return looks_numeric(text) | text.str.fullmatch(r"(?i)\d+|true|false") | dated
+def _parsed(
+    column: _Column, marks: set[Mark], usual: Mark | None, date_format: str | None, grid: Grid
+) -> tuple[pd.Series, Mark | None, str | None]:
+    """The values, with their decimal mark or their dates' format."""
+    text, mark, found = column.text, None, None
+    only_blanks = is_blank(text.head(1)).all() and is_blank(text).all() and (text != "").any()
+    if marks and (column.numbers.any() or not only_blanks):
+        values = parse_numbers(text, marks, usual, grid.delimiter)
+        mark = next(iter(marks)) if len(marks) == 1 else usual or "."
+        if column.numbers.any():
+            values = _with_stored_numbers(values, column)
+    elif grid.stored is not None and _are_durations(column.written[text != ""]):
+        values = pd.to_timedelta(column.written.mask(text == ""))
+    else:
+        text = column.tidied.mask(column.marked, "")
+        values, found = parse_others(unguarded(text) if grid.stored is None else text, date_format)
+    if column.marked.any():
+        values = (values if values.dtype == "str" else values.astype(object)).mask(column.marked, column.tidied)
+    return values, mark, found
 
 
-def _has_header(top: pd.DataFrame) -> bool:
-    first, body = top.iloc[0].astype("str"), top.iloc[1:]
-    typed = first[_typed_columns(body)]
-    if typed.empty:
-        return bool(np.mean([cell in body[place].to_numpy() for place, cell in first.items()]) < 0.5)
-    if not (_is_typed(typed) | is_blank(typed)).all():
-        return True
-    # Years or positions as names count up by one, as a row of data hardly ever does.
-    numbers = pd.to_numeric(typed[typed != ""], errors="coerce")
-    return bool(len(numbers) > 2 and (numbers.diff().iloc[1:] == 1).all())
+def _with_stored_numbers(spelt: pd.Series, column: _Column) -> pd.Series:
+    values = spelt.to_numpy(float, na_value=np.nan, copy=True)
+    values[column.numbers] = column.written[column.numbers]
+    present = values[~np.isnan(values)]
+    if (np.abs(present) >= 2**53).any() or (present % 1).any():
+        return pd.Series(values)
+    return pd.Series(values).astype("Int64" if len(present) < len(values) else "int64")
 
 
-def _notes_below(bottom: pd.DataFrame) -> int:
-    """How many last rows are a total, or a lone remark where a full row should be."""
-    count, width = 0, (bottom != "").sum(axis=1).median()
-    for _, row in bottom.iloc[:0:-1].head(10).iterrows():
-        cells = row[row != ""]
-        new = (bottom[cells.index[0]] == cells.iloc[0]).sum() == 1
-        total = cells.iloc[0].lower().rstrip(":") in ("total", "totals", "grand total", "sum")
-        if not (
-            new
-            and (
-                total
-                or (len(cells) == 1 and width > 2 and " " in cells.iloc[0] and not _is_typed(cells.astype("str")).any())
-            )
-        ):
-            break
-        count += 1
-    return count
-
-
-def _tidy(cells: pd.Series) -> pd.Series:
-    """Text that looks the same is made the same."""
-    text = cells.astype("str").fillna("")
-    return (text if text.str.isascii().all() else text.str.normalize("NFC").str.replace("\u00a0", " ")).str.strip()
-
-
-def _is_units(top: pd.DataFrame) -> bool:
-    """Whether the first row has only words or dashes in the columns that are otherwise numbers."""
-    cells = top.iloc[0][_typed_columns(top.iloc[1:])].astype("str") if len(top) > 2 else pd.Series([], dtype="str")
-    elsewhere = top.iloc[0].drop(cells.index).astype("str")
-    worded = (~is_blank(cells)).sum() > 1 or is_blank(elsewhere).all()
-    return bool(len(cells) > 1 and worded and not _is_typed(cells).any())
-
-
-def _unguarded(text: pd.Series) -> pd.Series:
-    return text.str.replace(f"^'({FORMULA})", r"\1", regex=True)
-
-
-def _is_number(text: str) -> bool:
-    return bool(looks_numeric(pd.Series([text])).iloc[0])
+def _are_durations(cells: pd.Series) -> bool:
+    return len(cells) > 0 and all(isinstance(cell, dt.timedelta) for cell in cells)
