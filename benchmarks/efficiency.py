@@ -47,10 +47,11 @@ def flops(function, *arguments):
 def courses_of(name):
     if name in TABLES:
         plan = plan_table(load_split(name)[0])
-        return table_fitting.prepare(plan.recipe, plan.codec, plan.values, np.random.default_rng(0))[1]
+        codec, values, owners = plan.encoded.codec, plan.encoded.values, plan.encoded.owners
+        return table_fitting.prepare(plan.recipe, codec, codec.split(values), owners, np.random.default_rng(0))[1]
     plan = plan_series(load_dataset(name))
-    runner = Runner(plan.schema, series_fitting.fit_engine(plan.schema, plan.order, plan.values), plan.recipe.sampler)
-    return series_fitting.prepare(runner, plan.order, plan.values, plan.recipe.train)
+    runner = Runner(plan.schema, series_fitting.fit_engine(plan.schema, plan.order, plan.encoded), plan.recipe.sampler)
+    return series_fitting.prepare(runner, plan.order, plan.encoded, plan.recipe.train)
 
 
 def training(name):

@@ -8,23 +8,26 @@ from rich.text import Text
 
 from sgm_jax.cli.shell import printable
 from sgm_jax.data.codec import Codec, Column
+from sgm_jax.data.fields import ABSENT
 from sgm_jax.data.forms import LabelForm
-from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.data.surrogates import Surrogate
+from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
 from sgm_jax.series.fit import SeriesPlan
 from sgm_jax.tables.fit import TablePlan
 
 
 def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
     notes = [f"{len(frame):,} rows and {frame.shape[1]:,} columns"]
+    codec, owners = plan.encoded.codec, plan.encoded.owners
+    groupings = [own for own in owners.groupings if not own.duplicates]
+    holders = "owners" if groupings else "rows"
     if isinstance(plan, TablePlan):
-        codec = plan.codec
-        rows = {column.name: _describe(column, codec, "rows") for column in codec.columns}
+        rows = {column.name: _describe(column, codec, holders) for column in codec.columns}
     else:
-        schema, codec, order = plan.schema, plan.schema.codec, plan.order
+        schema, order = plan.schema, plan.order
         rows = {column.name: (column.form.kind, "", "the time") for column in schema.timeline.clock.columns}
         for index, column in enumerate(codec.columns[1:], 1):
-            kind, missing, treatment = _describe(column, codec, "entities" if schema.entity else "rows")
+            kind, missing, treatment = _describe(column, codec, holders)
             rows[column.name] = kind, missing, treatment + "; static" * (index in schema.static)
         if schema.entity:
             rows[schema.entity.name] = "identifier", "", "the entity, replaced"
@@ -34,6 +37,9 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
         breaks = int((~order.follows(schema.timeline)).sum()) - len(order.lengths)
         notes += [f"Time grid: {schema.timeline.describe()}", f"Window: {schema.window} steps"]
         notes += [f"Long gaps: {breaks:,}; no training window spans one"] * bool(breaks)
+    notes += [_describe_owners(own) for own in groupings] or ["Owners: none found, so each row counts as one"]
+    notes += [f"Public: {', '.join(str(name) for name in frame if name in owners.public)}"] * bool(owners.public)
+    notes += [f"Left out: {count:,} row(s) that {why}" for why, count in plan.encoded.left_out.items()]
     notes += [f"Rule: {text}" for text in dict.fromkeys(rule.text for rule in codec.rules)]
     notes += [f"Skipped: {what}" for what in frame.attrs.get("skipped", ())]
 
@@ -45,10 +51,20 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
     console.print(table, *(Text(printable(note)) for note in notes), sep="\n")
 
 
+def _describe_owners(grouping: Grouping) -> str:
+    keys = f", by {' and '.join(map(str, grouping.keys))}" if grouping.keys else ""
+    own = f"; their own: {', '.join(map(str, grouping.own))}" if grouping.own else ""
+    return f"Owners: {grouping.count:,}{keys} ({grouping.reason}){own}"
+
+
 def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str]:
     form, formula = column.form, column.formula
     if isinstance(form, Surrogate):
         treatment = f"replaced with surrogates ({form.reason})"
+        if column.link is not None:
+            treatment += f", in step with {codec.columns[column.link].name}"
+    elif column.missing_share < 1 and (column.fields == (ABSENT,) or getattr(form, "levels", None) == ()):
+        return form.kind, _percent(column.missing_share), f"left empty: fewer than {MIN_SUPPORT} {holders} fill it"
     elif lookup := column.lookup:
         part = f"'s {lookup.part.replace('_', ' ')}" if lookup.part else ""
         treatment = f"computed from {codec.columns[lookup.source].name}{part}"
@@ -63,9 +79,9 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
         treatment = "computed: always empty" if column.missing_share == 1 else "computed: constant"
     else:
         treatment = f"modelled, {len(form.levels):,} levels" if isinstance(form, LabelForm) else "modelled"
-    if column.rare_share:
-        rare = f"levels that fewer than {MIN_SUPPORT} {holders} hold ({_percent(column.rare_share)} of cells)"
-        treatment += f"; rare {rare} are replaced by common ones"
+    if column.rare_share and isinstance(form, LabelForm):
+        fate = f"are pooled as {form.levels[-1]!r}" if form.pooled else "are left out"
+        treatment += f"; levels that fewer than {MIN_SUPPORT} {holders} hold ({_percent(column.rare_share)}) {fate}"
     return form.kind, _percent(column.missing_share), treatment
 
 

@@ -21,6 +21,7 @@ from sgm_jax.data.marginal import Extent
 from sgm_jax.data.markers import without_markers
 from sgm_jax.data.names import require_columns
 from sgm_jax.data.rules import Rule, repair
+from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.errors import InputError
 
 WEEK = 7 * DAY
@@ -50,6 +51,9 @@ class Column:
     fields: tuple[Field, ...] = ()
     """They model what the formula leaves: one field, or a date's week, weekday and time of day."""
     extent: Extent | None = None
+    link: int | None = None
+    """For an identifier, the column that settles it: a manager's name goes with their id, and an order's customer
+    with the order."""
 
     @property
     def computed(self) -> bool:
@@ -118,10 +122,8 @@ class Codec:
         firsts = np.cumsum([0, *(len(column.fields) for column in self.columns)])
         misfit = np.zeros(len(cells.tokens))
 
-        def drawn(index: int) -> np.ndarray:
+        def modelled(index: int) -> np.ndarray:
             column = self.columns[index]
-            if column.lookup:
-                return column.lookup.apply(settled(column.lookup.source), self.columns[column.lookup.source].form)
             if not column.fields:
                 return np.full(len(misfit), np.nan)
             parts = [
@@ -129,6 +131,13 @@ class Codec:
                 for place, field in enumerate(column.fields, firsts[index])
             ]
             return column.formula.apply(settled) + (_from_date_parts(*parts) if len(parts) > 1 else parts[0])
+
+        def drawn(index: int) -> np.ndarray:
+            if not (lookup := self.columns[index].lookup):
+                return modelled(index)
+            source = settled(lookup.source)
+            looked_up = lookup.apply(source, self.columns[lookup.source].form)
+            return np.where(lookup.settles(source), looked_up, modelled(index))
 
         @cache
         def settled(index: int) -> np.ndarray:
@@ -221,16 +230,34 @@ class Codec:
         for column, array in zip(self.columns, values, strict=True):
             if lookup := column.lookup:
                 expected = lookup.apply(values[lookup.source], self.columns[lookup.source].form)
-                count += (expected != array) & ~np.isnan(array)
+                count += (expected != array) & ~np.isnan(array) & lookup.settles(values[lookup.source])
         return count
 
     def frame(
         self, values: Sequence[np.ndarray], generator: np.random.Generator, done: int = 0, total: int = 0
     ) -> pd.DataFrame:
         """`done` and `total` count the rows of a longer output that this is a part of."""
-        columns = (column.numbering(done, total or len(values[0])) for column in self.columns)
-        pairs = zip(columns, values, strict=True)
-        return pd.DataFrame({own.name: own.written(own.form.restore(array, generator)) for own, array in pairs})
+        count, total = len(values[0]), total or len(values[0])
+
+        @cache
+        def serials(index: int) -> np.ndarray:
+            form, link = self.columns[index].form, self.columns[index].link
+            if not isinstance(form, Surrogate):
+                return np.nan_to_num(values[index], nan=-1).astype(int) + 1
+            if link is None:
+                return form.serials(count, generator)
+            finer = self.columns[link].form
+            share = min(1, finer.rows_per_value / form.rows_per_value) if isinstance(finer, Surrogate) else 1
+            return (serials(link) * (1 if share > 0.9 else share)).astype(int)
+
+        def cells(index: int, column: Column) -> pd.Series:
+            by_level = column.link is not None and self.columns[column.link].form.kind == "category"
+            column = column.numbering(0 if by_level else done, total)
+            if isinstance(column.form, Surrogate):
+                return column.written(column.form.written(serials(index), generator).mask(np.isnan(values[index])))
+            return column.written(column.form.restore(values[index], generator))
+
+        return pd.DataFrame({column.name: cells(index, column) for index, column in enumerate(self.columns)})
 
 
 def date_parts(seconds: np.ndarray) -> Values:

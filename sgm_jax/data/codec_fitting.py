@@ -1,105 +1,154 @@
 """Working out a frame's codec."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec import WEEK, Codec, Column, Values, date_parts
 from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.fields import Detail, Field, fit_label_field, fit_number_field
+from sgm_jax.data.fields import ABSENT, Detail, Field, fit_label_field, fit_number_field, likely_twins
 from sgm_jax.data.forms import DateForm, LabelForm
 from sgm_jax.data.formulas import Formula, find_formulas, find_offsets
+from sgm_jax.data.links import find_links
 from sgm_jax.data.lookups import find_lookups
 from sgm_jax.data.marginal import fit_extent, grid_step
-from sgm_jax.data.rare import replace_rare
+from sgm_jax.data.ownership import find_owners
+from sgm_jax.data.rare import protect, rows_to_learn
 from sgm_jax.data.rules import Rule, find_orderings, parse_rules
 from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.errors import InputError
+from sgm_jax.privacy.owners import Grouping, Owners
 
 ALL_SPIKES = 1024
 """Shared out among the columns, so that a wide table's vocabulary stays small."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A frame that is ready to learn from."""
+
+    codec: Codec
+    values: Values
+    owners: Owners
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many of the frame's rows are not among the values, by the reason."""
+
+    def take(self, rows: np.ndarray) -> "Encoded":
+        return replace(self, values=[array[rows] for array in self.values], owners=self.owners.take(rows))
+
+    @property
+    def field_owners(self) -> list[Owners]:
+        return [self.owners.of(self.codec.columns[index].name) for index in self.codec.field_columns]
 
 
 def fit_codec(
     frame: pd.DataFrame,
     hints: Hints = Hints(),
     *,
-    owners: np.ndarray | None = None,
     detail: Detail = Detail(),
+    series: bool = False,
+    entity: Grouping | None = None,
     static: Collection[int] = (),
-    clock: bool = False,
-) -> tuple[Codec, Values]:
-    """The codec, and the columns' values with rare levels replaced.
+) -> Encoded:
+    """A `series` keeps every row, and its first column gets no fields, since the caller will always supply the time.
 
-    With `owners`, privacy counts them and not rows. A `static` column is computed only from others like it. With
-    `clock`, the first column gets no fields, since the caller will always supply it.
+    A `static` column is computed only from others like it.
     """
     columns, values = describe_columns(frame, hints)
-    column_owners = [owners] * len(columns)
-    names = frame.columns.tolist()
-    rules = [rule for text in hints.rules for rule in parse_rules(text, names)]
+    rules = [rule for text in hints.rules for rule in parse_rules(text, frame.columns.tolist())]
     formulas = _stated_formulas(rules, columns, values)
-    ruled = {index for rule in rules for index in rule.columns}
-    varying = {
-        index: array
-        for index, array in enumerate(values)
-        if columns[index].form.kind != "identifier"
-        and not np.array_equal(array, np.full(len(array), array[0]), equal_nan=True)
-    }
-    unruled = {
-        index: array for index, array in varying.items() if index not in ruled or columns[index].form.kind == "datetime"
-    }
+    owners, left_out = find_owners(frame, columns, values, hints, entity, series, frame.columns[0]), dict[str, int]()
+    columns, values = protect(frame, columns, values, owners)
+    if not series:
+        kept, left_out = rows_to_learn(columns, values, owners)
+        columns = find_links(frame, columns, values)
+        if not kept.all():
+            values, owners = [array[kept] for array in values], owners.take(kept)
 
     def computable(index: int, sources: Iterable[int]) -> bool:
-        return detail.relations and not (clock and index == 0) and (index not in static or set(sources) <= set(static))
+        return detail.relations and not (series and index == 0) and (index not in static or set(sources) <= set(static))
 
-    lookups = find_lookups(unruled, [column.form for column in columns], column_owners)
-    lookups = {
-        index: lookup for index, lookup in lookups.items() if index not in ruled and computable(index, [lookup.source])
+    codec = _related(columns, values, owners, rules, formulas, computable, detail.relations)
+    return Encoded(_with_fields(codec, values, owners, detail, series), values, owners, left_out)
+
+
+def _related(
+    columns: list[Column],
+    values: Values,
+    owners: Owners,
+    rules: list[Rule],
+    formulas: dict[int, Formula],
+    computable: Callable[[int, Iterable[int]], bool],
+    ordering: bool,
+) -> Codec:
+    """With the lookups, formulas and orderings that the data shows, beside the stated `rules` and `formulas`."""
+    ruled, varying = {index for rule in rules for index in rule.columns}, _varying(columns, values)
+    unruled = {
+        index: values[index] for index in varying if index not in ruled or columns[index].form.kind == "datetime"
     }
+    lookups = find_lookups(unruled, [own.form for own in columns], [owners.of(own.name) for own in columns])
+    lookups = {index: own for index, own in lookups.items() if index not in ruled and computable(index, [own.source])}
 
-    def free(wanted: str) -> dict[int, np.ndarray]:
-        forms = {index: columns[index].form for index in varying if index not in lookups and index not in formulas}
+    def free(kind: str) -> dict[int, np.ndarray]:
         return {
-            i: values[i] for i, form in forms.items() if form.kind == wanted and not getattr(form, "day_of_month", None)
+            index: values[index]
+            for index in varying
+            if index not in lookups and index not in formulas and _is_plain(columns[index], kind)
         }
 
-    if detail.relations:
-        rules += [rule for kind in ("number", "datetime") for rule in find_orderings(free(kind), names)]
+    names = [column.name for column in columns]
+    if ordering:
+        rules = rules + [rule for kind in ("number", "datetime") for rule in find_orderings(free(kind), names)]
     found = find_formulas(free("number")) | find_offsets(free("datetime"))
     stated_terms = {index for formula in formulas.values() for index, _ in formula.terms}
-    formulas |= {
+    formulas = formulas | {
         index: formula
         for index, formula in found.items()
         if index not in stated_terms and computable(index, dict(formula.terms))
     }
-
-    generator = np.random.default_rng(0)
-    for index in free("category"):
-        others = [(values[other], columns[other].form.kind == "category") for other in varying if other != index]
-        values[index] = replace_rare(values[index], others, generator)
-
-    plain = free("number")
-    detail = replace(detail, spikes=min(detail.spikes, max(2, ALL_SPIKES // max(1, len(plain)))))
-    for index, column in enumerate(columns):
-        if index in lookups or (clock and index == 0):
-            columns[index] = replace(column, lookup=lookups.get(index))
-            continue
-        column = replace(column, formula=formulas.get(index, Formula()))
-        earlier = {other: array for other, array in plain.items() if other < index and index in plain}
-        left = column.formula.remainder(values[index], values.__getitem__)
-        measured = column.form.kind in ("number", "datetime")
-        columns[index] = replace(
-            column,
-            fields=_fit_fields(column, left, column_owners[index], earlier, detail),
-            extent=fit_extent(values[index], column_owners[index]) if measured else None,
-        )
     # A rule on a copy says nothing that the rule on its source doesn't.
     copies = {index for index, formula in formulas.items() if formula.exact and len(formula.terms) == 1} - ruled
     distinct = {replace(rule, text=""): rule for rule in reversed(rules) if copies.isdisjoint(rule.columns)}
-    return Codec(tuple(columns), tuple(reversed(distinct.values()))), values
+    related = (
+        replace(column, lookup=lookups.get(index), formula=formulas.get(index, Formula()))
+        for index, column in enumerate(columns)
+    )
+    return Codec(tuple(related), tuple(reversed(distinct.values())))
+
+
+def _with_fields(codec: Codec, values: Values, owners: Owners, detail: Detail, series: bool) -> Codec:
+    columns = list(codec.columns)
+    plain = {
+        index: values[index]
+        for index in _varying(columns, values)
+        if not columns[index].computed and _is_plain(columns[index], "number")
+    }
+    twins = likely_twins(plain) if detail.twins else {}
+    detail = replace(detail, spikes=min(detail.spikes, max(2, ALL_SPIKES // max(1, len(plain)))))
+    for index, column in enumerate(columns):
+        if (column.lookup and column.lookup.pool is None) or (series and index == 0):
+            continue
+        own, left = owners.of(column.name), column.formula.remainder(values[index], values.__getitem__)
+        fields = _fit_fields(column, left, own, {other: values[other] for other in twins.get(index, ())}, detail)
+        measured = column.form.kind in ("number", "datetime") and fields != (ABSENT,)
+        columns[index] = replace(column, fields=fields, extent=fit_extent(values[index], own) if measured else None)
+    return replace(codec, columns=tuple(columns))
+
+
+def _varying(columns: list[Column], values: Values) -> list[int]:
+    return [
+        index
+        for index, array in enumerate(values)
+        if columns[index].form.kind != "identifier"
+        and not np.array_equal(array, np.full(len(array), array[0]), equal_nan=True)
+    ]
+
+
+def _is_plain(column: Column, kind: str) -> bool:
+    """Dates that count months take no part in arithmetic."""
+    return column.form.kind == kind and not getattr(column.form, "day_of_month", None)
 
 
 def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -> dict[int, Formula]:
@@ -124,11 +173,13 @@ def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -
 
 
 def _fit_fields(
-    column: Column, values: np.ndarray, owners: np.ndarray | None, others: Mapping[int, np.ndarray], detail: Detail
+    column: Column, values: np.ndarray, owners: Owners, others: Mapping[int, np.ndarray], detail: Detail
 ) -> tuple[Field, ...]:
     form = column.form
     if isinstance(form, LabelForm | Surrogate):
         return (fit_label_field(values, len(form.levels) if isinstance(form, LabelForm) else 1),)
+    if not owners.enough(values):
+        return (ABSENT,)
     by_weeks = isinstance(form, DateForm) and not form.day_of_month and not column.formula.terms
     if by_weeks and np.nanmax(values) - np.nanmin(values) > WEEK / 3 and len(np.unique(values)) > 20:
         return tuple(fit_number_field(part, owners, detail=detail) for part in date_parts(values))

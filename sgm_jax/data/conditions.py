@@ -41,12 +41,12 @@ def given_values(codec: Codec, given: pd.DataFrame) -> Values:
 
 
 def known_values(codec: Codec, frame: pd.DataFrame) -> Values:
-    """NaN where a cell is missing or holds a level that the model doesn't have."""
-    pairs = zip(codec.columns, codec.values(frame), strict=True)
-    return [
-        np.where(values == RARE, np.nan, values) if column.form.kind == "category" else values
-        for column, values in pairs
-    ]
+    """NaN where a cell is missing. A level that the model doesn't have counts as a rare one, or else as missing."""
+    known = codec.values(frame)
+    for values, form in zip(known, (column.form for column in codec.columns), strict=True):
+        if isinstance(form, LabelForm):
+            values[values == RARE] = len(form.levels) - 1 if form.pooled else np.nan
+    return known
 
 
 def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
@@ -56,9 +56,10 @@ def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
         if column.lookup and not column.lookup.part and not np.isnan(wanted).all():
             source = codec.columns[column.lookup.source]
             if not source.computed and len(source.fields) == 1 and not (field := source.fields[0]).marginal:
-                results = column.lookup.apply(np.array([*field.levels, *[np.nan] * field.missing]), source.form)
+                levels = np.array([*field.levels, *[np.nan] * field.missing])
+                others = (column.lookup.apply(levels, source.form) != wanted[:, None]) & column.lookup.settles(levels)
                 place = codec.field_columns.index(column.lookup.source)
-                barred[place] = barred.get(place, False) | ((results != wanted[:, None]) & ~np.isnan(wanted[:, None]))
+                barred[place] = barred.get(place, False) | (others & ~np.isnan(wanted[:, None]))
     return barred
 
 

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from sgm_jax.data.marginal import MIN_SUPPORT, Marginal, Tally, fit_marginal, grid_step, holders, tally
+from sgm_jax.data.marginal import Marginal, fit_marginal, grid_step
+from sgm_jax.privacy.owners import Owners, Tally
 
 FEW_VALUES = 20
 LARGE_SHARE = 0.05
 UNKNOWN = -1
 """The token of a cell that is hidden, or that holds a level the field doesn't have."""
+_MOST_TWIN_CANDIDATES, _SCREENING_ROWS = 32, 300
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class Field:
     @property
     def _first_level(self) -> int:
         return int(self.marginal is not None)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Its lowest and highest value."""
+        ends = [*self.levels, *((self.marginal.extent.low, self.marginal.extent.high) if self.marginal else ())]
+        return min(ends), max(ends)
 
     def lattice(self) -> tuple[float, ...]:
         """The values that the field keeps to, if it does: a sensor's uneven steps, say, or thirds of a degree."""
@@ -155,14 +163,14 @@ def fit_label_field(values: np.ndarray, levels: int) -> Field:
 
 def fit_number_field(
     values: np.ndarray,
-    owners: np.ndarray | None = None,
+    owners: Owners,
     others: Mapping[int, np.ndarray] | None = None,
     detail: Detail = Detail(),
 ) -> Field:
     """`others` are the columns that this one may often equal."""
-    if holders(values, owners) < MIN_SUPPORT:
+    if not owners.enough(values):
         return ABSENT
-    counted, others = tally(values, owners), others or {}
+    counted, others = owners.tally(values), others or {}
     field = Field(missing=bool(np.isnan(values).any()))
     share = counted.counts / counted.counts.sum()
     discrete = (
@@ -171,15 +179,14 @@ def fit_number_field(
     is_level = counted.common if discrete else spikes(counted, detail.spikes)
     field = replace(field, levels=tuple(counted.values[is_level].tolist()))
 
-    if not discrete or holders(_far_from(field.levels, values), owners) >= MIN_SUPPORT:
+    if not discrete or owners.enough(_far_from(field.levels, values)):
         large = counted.values[is_level & (share >= LARGE_SHARE)]
         twins = _twins(np.where(np.isin(values, large), np.nan, values), others, detail.twins)
         explained = np.isin(values, field.levels)
         for twin in twins:
             explained |= values == others[twin]
         rest = np.where(explained, np.nan, values)
-        if holders(rest, owners) >= MIN_SUPPORT or not field.levels:
-            enough = holders(rest, owners) >= MIN_SUPPORT
+        if (enough := owners.enough(rest)) or not field.levels:
             field = replace(field, marginal=fit_marginal(rest if enough else values, owners), twins=twins)
     scores = ndtri(share.cumsum() - share / 2)[is_level].round(3).tolist()
     ranks = [0.0] * bool(field.marginal) + scores + [0.0] * (len(field.twins) + field.missing)
@@ -233,3 +240,18 @@ def _twins(values: np.ndarray, others: Mapping[int, np.ndarray], most: int) -> t
         twins.append(best)
         sample = np.where(sample == candidates.pop(best), np.nan, sample)
     return tuple(twins)
+
+
+def likely_twins(columns: Mapping[int, np.ndarray]) -> dict[int, list[int]]:
+    """For each column, the few earlier ones that it equals most often beyond chance, so that not all are tried."""
+    indices = list(columns)
+    if len(indices) <= _MOST_TWIN_CANDIDATES:
+        return {index: indices[:place] for place, index in enumerate(indices)}
+    rows = np.random.default_rng(0).permutation(len(columns[indices[0]]))[:_SCREENING_ROWS]
+    sample = np.array([column[rows] for column in columns.values()], np.float32)
+    likely = {}
+    for place, own in enumerate(sample):
+        equal, by_chance = (np.count_nonzero(sample[:place] == cells, axis=1) for cells in (own, np.roll(own, 1)))
+        best = np.argsort(4 * by_chance - equal, kind="stable")[:_MOST_TWIN_CANDIDATES]
+        likely[indices[place]] = [indices[other] for other in np.sort(best) if equal[other] > by_chance[other]]
+    return likely

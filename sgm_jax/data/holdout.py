@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.describing import Hints, check_frame
+from sgm_jax.data.describing import Hints, check_frame, describe_columns
 from sgm_jax.data.names import require_columns
-from sgm_jax.data.sequences import entity_codes
+from sgm_jax.data.ownership import find_owners
+from sgm_jax.data.sequences import entity_codes, hints_without
+from sgm_jax.privacy.owners import Grouping
+from sgm_jax.privacy.splits import choose_units, units
 
 SHARE = 0.1
 BLOCK_ROWS = 200
@@ -18,13 +21,16 @@ BLOCK_ROWS = 200
 def choose_holdout(
     frame: pd.DataFrame, series: bool, times: Sequence[Any], entity: Any, hints: Hints, seed: int
 ) -> np.ndarray:
-    """A mask over a tenth of the rows: at random, or whole entities, or blocks of time."""
+    """A mask over a tenth of the rows: whole owners or entities, or blocks of time."""
     check_frame(frame)
     require_columns(frame.columns, [*times, *[entity] * (entity is not None)])
     if not series or entity is not None:
         codes = entity_codes(frame, entity)
-        units = np.arange(len(frame)) if codes is None else codes
-        return (np.random.default_rng(seed).permutation(units.max() + 1) < SHARE * (units.max() + 1))[units]
+        known = None if codes is None else Grouping(codes, "the entity", (entity,), entity=True)
+        rest = frame.drop(columns=[*times, *[entity] * (entity is not None)])
+        own = hints_without(hints, times, entity)
+        owners = find_owners(rest, *describe_columns(rest, own), own, known)
+        return choose_units(units(owners, len(frame)), SHARE, np.random.default_rng(seed))
     moments = fit_clock(frame, times, dict(hints.kinds), hints.date_format).moments(frame)
     through = moments.argsort(kind="stable").argsort() / len(frame)
     # With no time column a cut would leave no trace, so only the end is taken.

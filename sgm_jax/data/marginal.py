@@ -1,49 +1,18 @@
-"""One number column's distribution, stored without any single row's value.
+"""One number column's distribution, stored without any single owner's value.
 
-The quantile function is piecewise linear. A value that enough rows share is a flat piece, so that round amounts
-come back round. Every other knot is a mean of several distinct values.
+The quantile function is piecewise linear. A value that enough owners share is a flat piece, so that round amounts
+come back round. Every other knot is a mean of several distinct values, from several owners.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-MIN_SUPPORT = 5
-"""The fewest rows, or people, that must share a value before it may be stored."""
+from sgm_jax.privacy.owners import MIN_SUPPORT, Owners, Tally
 
 MAX_FLATS = 1024
 KNOTS = 256
 MAX_DECIMALS = 10
-
-
-@dataclass(frozen=True)
-class Tally:
-    """The distinct values in rising order, with how many rows and how many owners hold each."""
-
-    values: np.ndarray
-    counts: np.ndarray
-    support: np.ndarray
-
-    @property
-    def common(self) -> np.ndarray:
-        return self.support >= MIN_SUPPORT
-
-
-def tally(values: np.ndarray, owners: np.ndarray | None = None) -> Tally:
-    """`owners` says whose each row is. Without it, each row is its own. Missing values are left out."""
-    present = ~np.isnan(values)
-    if owners is None:
-        distinct, counts = np.unique(values[present], return_counts=True)
-        return Tally(distinct, counts, counts)
-    distinct, index, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-    pairs = np.unique(owners[present].astype(np.int64) * len(distinct) + index)
-    return Tally(distinct, counts, np.bincount(pairs % len(distinct), minlength=len(distinct)))
-
-
-def holders(values: np.ndarray, owners: np.ndarray | None = None) -> int:
-    """How many rows, or owners, have any value."""
-    present = ~np.isnan(values)
-    return int(present.sum()) if owners is None else len(np.unique(owners[present]))
 
 
 @dataclass(frozen=True)
@@ -73,9 +42,8 @@ class Extent:
         return inward if inward[0] <= inward[1] else self.snap(np.full(2, limits.mean()))
 
 
-def fit_extent(values: np.ndarray, owners: np.ndarray | None = None) -> Extent:
-    counted = tally(values, owners)
-    low, high = (-_safe_top(-values, owners), _safe_top(values, owners))
+def fit_extent(values: np.ndarray, owners: Owners) -> Extent:
+    counted, (low, high) = owners.tally(values), owners.bounds(values)
     shared = counted.values[counted.common]
     low, high = min(low, high, shared.min(initial=np.inf)), max(low, high, shared.max(initial=-np.inf))
     return Extent(float(low), float(high), grid_step(counted.values))
@@ -86,11 +54,12 @@ def grid_step(values: np.ndarray) -> float:
     sizes = np.abs(values[values != 0])
     if len(sizes) == 0:
         return 1.0
+    sizes = sizes[sizes > 1e-12 * np.median(sizes)]  # the rest is what binary arithmetic leaves of a zero
     for decimals in range(MAX_DECIMALS + 1):
         scaled = sizes * 10.0**decimals
         if scaled.max() > 2.0**53 or (decimals and scaled.max() > 1e13):
             break
-        if np.all(np.abs(scaled - np.round(scaled)) <= 1e-15 * scaled + 1e-7) and scaled.max() > 0.5:
+        if np.all(np.abs(scaled - np.round(scaled)) <= 1e-15 * scaled + 1e-7) and scaled.min() > 0.5:
             divisor = int(np.gcd.reduce(np.round(scaled).astype(np.int64)))
             if len(np.unique(sizes)) < MIN_SUPPORT:
                 divisor = 1  # the divisor of so few values can be one of them
@@ -135,23 +104,18 @@ class Marginal:
         return probabilities[after - 1] + np.clip(share, 0, 1) * (probabilities[after] - probabilities[after - 1])
 
 
-def fit_marginal(values: np.ndarray, owners: np.ndarray | None = None) -> Marginal:
-    counted, extent = tally(values, owners), fit_extent(values, owners)
+def fit_marginal(values: np.ndarray, owners: Owners) -> Marginal:
+    counted, extent = owners.tally(values), fit_extent(values, owners)
     distinct, mass = counted.values, counted.counts / counted.counts.sum()
-    upper = mass.cumsum()
-    flat = counted.common
+    upper, flat = mass.cumsum(), counted.common.copy()
     if flat.sum() > MAX_FLATS:
         flat &= counted.counts > np.sort(counted.counts[flat])[-MAX_FLATS - 1]
-
-    # Groups are even in the arcsine of the probability, which makes them finer in the tails. None spans a flat.
-    run = np.flatnonzero(~flat)
-    band = (KNOTS * np.arcsin(np.sqrt(np.minimum(upper[run], 1))) / (np.pi / 2)).astype(int)
-    band = band[np.arange(len(run)) // MIN_SUPPORT * MIN_SUPPORT]
-    group = np.unique(band + (KNOTS + 1) * flat.cumsum()[run], return_inverse=True)[1]
-    large = np.bincount(group) >= MIN_SUPPORT
+    group = _knot_groups(values, counted, flat, owners)
 
     def group_means(of: np.ndarray) -> np.ndarray:
-        return (np.bincount(group, mass[run] * of[run]) / np.bincount(group, mass[run]))[large]
+        """Each distinct value counts once, so that an owner with many rows can't pull a knot onto theirs."""
+        sizes = np.bincount(group[group >= 0])
+        return np.bincount(group[group >= 0], of[group >= 0])[sizes > 0] / sizes[sizes > 0]
 
     probabilities = np.concatenate([[0], (upper - mass)[flat], upper[flat], group_means(upper - mass / 2), [1]])
     quantiles = np.concatenate([[extent.low], distinct[flat], distinct[flat], group_means(distinct), [extent.high]])
@@ -160,18 +124,37 @@ def fit_marginal(values: np.ndarray, owners: np.ndarray | None = None) -> Margin
     return Marginal(tuple(probabilities.tolist()), tuple(np.sort(quantiles[inside]).tolist()), extent)
 
 
-def _safe_top(values: np.ndarray, owners: np.ndarray | None) -> float:
-    """The mean of the five highest owners' maxima, with the top two lowered to the third: no outlier shows."""
-    present = ~np.isnan(values)
-    maxima = values[present]
-    if owners is not None:
-        maxima = np.full(owners.max() + 1, -np.inf)
-        np.maximum.at(maxima, owners[present], values[present])
-        maxima = maxima[maxima > -np.inf]
-    if len(maxima) < 2 * MIN_SUPPORT:
-        return float(maxima.mean())
-    fifth, fourth, third = np.sort(np.partition(maxima, -MIN_SUPPORT)[-MIN_SUPPORT:])[:3]
-    return float(third + ((fourth - third) + (fifth - third)) / MIN_SUPPORT)
+def _knot_groups(values: np.ndarray, counted: Tally, flat: np.ndarray, owners: Owners) -> np.ndarray:
+    """For each distinct value, the knot that it goes into, or -1.
+
+    Groups are even in the arcsine of the probability, which makes them finer in the tails. None spans a flat.
+    """
+    run, stretch = np.flatnonzero(~flat), flat.cumsum()
+    upper = np.minimum(counted.counts.cumsum() / counted.counts.sum(), 1)
+    band = (KNOTS * np.arcsin(np.sqrt(upper[run])) / (np.pi / 2)).astype(int)
+    band = band[np.arange(len(run)) // MIN_SUPPORT * MIN_SUPPORT]
+    group = np.full(len(flat), -1)
+    _, firsts, group[run] = np.unique(band + (KNOTS + 1) * stretch[run], return_index=True, return_inverse=True)
+    stretches = stretch[run][firsts]
+    large = np.bincount(group[run]) >= MIN_SUPPORT
+    if owners.groupings:
+        present = ~np.isnan(values)
+        places, holding = np.searchsorted(counted.values, values[present]), owners.take(present)
+        while True:
+            large = np.minimum(np.bincount(group[run]), holding.support(group[places], len(stretches))) >= MIN_SUPPORT
+            joins = _joins(~large, stretches)
+            if not joins.any():
+                break
+            group[run], stretches = (np.cumsum(~joins) - 1)[group[run]], stretches[~joins]
+    return np.where(np.append(large, False)[group], group, -1)
+
+
+def _joins(small: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """The groups that join the one before: each that follows a small one, unless that has just joined another."""
+    joins = np.zeros(len(small), bool)
+    for place in np.flatnonzero(small[:-1] & (np.diff(stretches) == 0)):
+        joins[place + 1] = not joins[place]
+    return joins
 
 
 def _decimals(step: float) -> int:

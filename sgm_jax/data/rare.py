@@ -1,51 +1,111 @@
-"""Replacing rare category levels before anything is learned from them."""
+"""What too few owners hold is taken out of the columns, before anything is learned from them."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
+import pandas as pd
 
-from sgm_jax.data.forms import RARE
+from sgm_jax.data.codec import Column, Values
+from sgm_jax.data.forms import RARE, LabelForm, Scalar
+from sgm_jax.data.names import unused_name
+from sgm_jax.data.surrogates import Surrogate, fit_surrogate
+from sgm_jax.data.vocabulary import is_public_list, names_a_thing
+from sgm_jax.errors import InputError
+from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
+from sgm_jax.privacy.splits import thinned
 
-_BINS = 8
-_CELLS_AT_ONCE = 2**22
-_MAX_CLUES = 6
-
-
-def replace_rare(
-    labels: np.ndarray, others: Sequence[tuple[np.ndarray, bool]], generator: np.random.Generator
-) -> np.ndarray:
-    """Draws each rare cell from the common levels that fit its row, by naive Bayes on the most telling columns.
-
-    Each of `others` comes with whether it is a category.
-    """
-    rare, known = np.flatnonzero(labels == RARE), labels >= 0
-    if len(rare) == 0:
-        return labels
-    level = labels[known].astype(int)
-    level_counts = np.bincount(level)
-    clues = sorted((_clue(level, known, rare, *other) for other in others), key=lambda clue: -clue[0])[:_MAX_CLUES]
-    labels = labels.copy()
-    for chunk in np.array_split(np.arange(len(rare)), -(-len(rare) * len(level_counts) // _CELLS_AT_ONCE)):
-        log_odds = np.log(level_counts) + generator.gumbel(size=(len(chunk), len(level_counts)))
-        for _, counts, bins in (clue for clue in clues if clue[0] > 0):
-            shares = (counts.sum(1) + 1) / len(level)
-            log_odds += np.log((counts[bins[chunk]].toarray() + 0.01 * shares[bins[chunk], None]) / level_counts)
-        labels[rare[chunk]] = log_odds.argmax(1)
-    return labels
+POOL = "Other (rare)"
+MIN_COMMON_SHARE = 0.25
+"""With fewer of its cells than this in common levels, a column of unfamiliar text is an identifier."""
+MOST_LEFT_OUT = 0.1
+"""If more rows hold a level too rare for a pool, they stay, and only that cell is hidden from the networks."""
 
 
-def _clue(
-    level: np.ndarray, known: np.ndarray, rare: np.ndarray, values: np.ndarray, category: bool
-) -> tuple[float, csr_array, np.ndarray]:
-    """How much a column tells of the level, its counts by bin and level, and the rare rows' bins."""
-    present = values[~np.isnan(values)]
-    edges = np.unique(present if category or len(present) == 0 else np.quantile(present, np.arange(1, _BINS) / _BINS))
-    bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+def protect(frame: pd.DataFrame, columns: list[Column], values: Values, owners: Owners) -> tuple[list[Column], Values]:
+    """A level that is too rare even for a pool is left as `RARE`."""
+    keys = {name for grouping in owners.groupings for name in grouping.keys}
 
-    def counted(bins: np.ndarray) -> csr_array:
-        return csr_array((np.ones(len(level)), (bins, level)), shape=(len(edges) + 2, level.max() + 1))
+    def protected(column: Column, array: np.ndarray) -> tuple[Column, np.ndarray]:
+        form, own = column.form, owners.of(column.name)
+        if isinstance(form, Surrogate) or np.isnan(array).all():
+            return column, array
+        if column.name in keys:
+            return _as_identifier(column, frame, "it says whose each row is")
+        if not own.enough(array):
+            return _withheld(column, array)
+        if isinstance(form, LabelForm):
+            reason = f"hardly any value is shared by {MIN_SUPPORT} or more"
+            return _pooled(column, form, array, own) or _as_identifier(column, frame, reason)
+        return column, array
 
-    counts, by_chance = counted(bins[known]), counted(np.random.default_rng(0).permutation(bins[known]))
-    information = (counts.data @ np.log(counts.data) - by_chance.data @ np.log(by_chance.data)) / len(level)
-    return float(information) - 0.02, counts, bins[rare]
+    pairs = list(map(protected, columns, values))
+    return [column for column, _ in pairs], [array for _, array in pairs]
+
+
+def rows_to_learn(columns: list[Column], values: Values, owners: Owners) -> tuple[np.ndarray, dict[str, int]]:
+    """A mask over a table's rows, and how many it leaves out for each reason."""
+    count = len(values[0])
+    kept = thinned(owners, count)
+    copies = sum(count - own.count for own in owners.groupings if own.duplicates)
+    rare = np.zeros(count, bool)
+    for column, array in zip(columns, values, strict=True):
+        rare |= kept & (array == RARE) & (column.form.kind == "category")
+    if rare.sum() > MOST_LEFT_OUT * kept.sum():
+        rare[:] = False
+    left_out = {
+        "repeat another row whole": copies,
+        "belong to the very largest owners": int(count - kept.sum() - copies),
+        "hold a level too rare even for a pool": int(rare.sum()),
+    }
+    if (remaining := np.sum(kept & ~rare)) < MIN_SUPPORT:
+        raise InputError(f"the table repeats only {remaining} distinct rows, too few to learn without copying")
+    return kept & ~rare, {reason: rows for reason, rows in left_out.items() if rows}
+
+
+def _as_identifier(column: Column, frame: pd.DataFrame, reason: str) -> tuple[Column, np.ndarray]:
+    cells = column.cells(frame)
+    form = replace(fit_surrogate(cells, reason), dtype=column.form.dtype)
+    return replace(column, form=form), form.values(cells)
+
+
+def _withheld(column: Column, values: np.ndarray) -> tuple[Column, np.ndarray]:
+    form = replace(column.form, levels=()) if isinstance(column.form, LabelForm) else column.form
+    form = replace(form, dtype=nullable(form.dtype))
+    return replace(column, form=form), np.full(len(values), np.nan)
+
+
+def nullable(dtype: str) -> str:
+    """NumPy's whole numbers and booleans can't be missing."""
+    return {"bool": "boolean"}.get(
+        dtype, dtype.replace("uint", "UInt").replace("int", "Int") if dtype.isalnum() else dtype
+    )
+
+
+def _pooled(column: Column, form: LabelForm, values: np.ndarray, owners: Owners) -> tuple[Column, np.ndarray] | None:
+    """None if it is an identifier after all."""
+    counted = owners.tally(np.where(values == RARE, np.nan, values))
+    common = counted.values[counted.common]
+    rare = ~np.isnan(values) & ~np.isin(values, common)
+    pool = _pool_level(form) if rare.any() and owners.enough(np.where(rare, 0, np.nan)) else None
+    mostly_rare = rare.sum() > (1 - MIN_COMMON_SHARE) * np.sum(~np.isnan(values))
+    if mostly_rare and not (len(common) > 0 and _holds_things(column, form)):
+        return None
+    levels = tuple(form.levels[int(level)] for level in common)
+    form = replace(form, levels=levels if pool is None else (*levels, pool), pooled=pool is not None)
+    places = np.where(rare, RARE if pool is None else len(levels), np.searchsorted(common, values))
+    return replace(column, form=form, rare_share=float(rare.mean())), np.where(np.isnan(values), np.nan, places)
+
+
+def _holds_things(column: Column, form: LabelForm) -> bool:
+    return names_a_thing(column.name) or is_public_list(pd.Series(form.levels))
+
+
+def _pool_level(form: LabelForm) -> Scalar | None:
+    """One that the column's type can hold, and that no real cell does."""
+    if form.bins or any(isinstance(level, bool) for level in form.levels):
+        return None
+    numbers = [level for level in form.levels if not isinstance(level, str)]
+    if len(numbers) < len(form.levels):
+        return unused_name(POOL, form.levels)
+    conventional = (-1, *(1 - 10**digits for digits in range(1, 19)))
+    return type(numbers[0])(next(number for number in conventional if number not in numbers))

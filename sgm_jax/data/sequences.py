@@ -10,19 +10,20 @@ from pandas.api.types import is_numeric_dtype
 
 from sgm_jax.data.clock import fit_clock
 from sgm_jax.data.codec import Codec, Column, Values
-from sgm_jax.data.codec_fitting import fit_codec
+from sgm_jax.data.codec_fitting import Encoded, fit_codec
 from sgm_jax.data.conditions import known_values
 from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.forms import DateForm, Scalar
 from sgm_jax.data.kinds import Kind, looks_assigned
-from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.data.markers import by_column, markers_for
 from sgm_jax.data.names import require_columns, unused_name
+from sgm_jax.data.ownership import NOBODY
 from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.data.timeline import Timeline, fit_timeline
 from sgm_jax.drawing import require_count
 from sgm_jax.errors import InputError
+from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
 
 DEFAULT_WINDOW, MAX_WINDOW, MAX_PANEL_WINDOW = 24, 4096, 512
 
@@ -126,7 +127,7 @@ class Schema:
 
 def fit_schema(
     frame: pd.DataFrame, window: int | None, time: Any, entity: Any, hints: Hints, detail: Detail
-) -> tuple[Schema, Order, Values]:
+) -> tuple[Schema, Order, Encoded]:
     check_frame(frame)
     times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
     special = times + [entity] * (entity is not None)
@@ -143,16 +144,36 @@ def fit_schema(
 
     time_name = times[0] if len(times) == 1 else unused_name("time", frame.columns)
     arranged = _with_time(frame.drop(columns=special[len(times) :]), order, timeline, time_name)
-    owners = None if entities is None else order.entities
-    static = () if owners is None else _static_columns(arranged, owners)
-    kinds = _channel_kinds(arranged, static) | {name: kind for name, kind in hints.kinds.items() if name not in special}
+    static = () if entities is None else _static_columns(arranged, order.entities)
+    hints = hints_without(hints, times, entity)
+    kinds = _channel_kinds(arranged, static) | dict(hints.kinds) | {time_name: timeline.clock.form.kind}
     markers = {name: markers_for(hints.missing, name) for name in arranged.columns[1:]}
-    hints = replace(hints, kinds=kinds | {time_name: timeline.clock.form.kind}, missing=markers)
-    codec, values = fit_codec(arranged, hints, owners=owners, detail=detail, static=static, clock=True)
+    hints = replace(hints, kinds=kinds, missing=markers)
+    grouping = None if entity is None else Grouping(order.entities, "the entity", (entity,), entity=True)
+    # The index may still say whose each row is.
+    arranged = arranged.set_axis(frame.index[order.rows])
+    encoded = fit_codec(arranged, hints, detail=detail, series=True, entity=grouping, static=static)
+    codec, values = encoded.codec, encoded.values
     for index in static:
         values[index] = pd.Series(values[index]).groupby(order.entities).transform("first").to_numpy()
     ids = None if entity is None else Column(entity, fit_surrogate(frame[entity], "the entity"))
-    return Schema(codec, timeline, ids, tuple(frame.columns.tolist()), static, window), order, values
+    return Schema(codec, timeline, ids, tuple(frame.columns.tolist()), static, window), order, encoded
+
+
+def hints_without(hints: Hints, times: Sequence[Any], entity: Any) -> Hints:
+    """For the columns that are left once the time and the entity are taken out."""
+    if entity is not None and entity in hints.public:
+        raise InputError(f"the entity {entity!r} can't be public, since its ids are always replaced")
+    if stated := set(hints.owner) & set(times):
+        raise InputError(f"column {stated.pop()!r} can't be both the time and the owner")
+    gone = {*times, entity} - {None}
+    return replace(
+        hints,
+        kinds={name: kind for name, kind in hints.kinds.items() if name not in gone},
+        missing={name: markers for name, markers in by_column(hints.missing).items() if name not in gone},
+        owner=[NOBODY if name == entity else name for name in hints.owner],
+        public=[name for name in hints.public if name not in gone],
+    )
 
 
 def with_index_as_columns(frame: pd.DataFrame, wanted: Sequence[Any]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from sgm_jax.data.clock import Clock
 from sgm_jax.data.codec import MONDAY, WEEK
 from sgm_jax.data.forms import DAY, DateForm
 from sgm_jax.data.marginal import Extent, Marginal, fit_extent, fit_marginal, grid_step
+from sgm_jax.privacy.owners import Grouping, Owners
 
 YEAR = 365.2425 * DAY
 REGULAR_SHARE = 0.8
@@ -145,9 +146,8 @@ def fit_timeline(clock: Clock, frame: pd.DataFrame, entities: np.ndarray | None)
     regular = bool(np.mean(gaps == 1) >= REGULAR_SHARE)
     starts = positions if entities is None else positions[np.append(True, ~follows)]
     longest = 3.0 if regular else 10 * float(np.quantile(gaps, 0.95))
-    return Timeline(
-        clock, grid, regular, float(np.median(gaps)), longest, fit_extent(moments, entities), fit_marginal(starts)
-    )
+    span = fit_extent(moments, Owners() if entities is None else Owners((Grouping(entities, "the entity"),)))
+    return Timeline(clock, grid, regular, float(np.median(gaps)), longest, span, fit_marginal(starts, Owners()))
 
 
 def _fit_grid(clock: Clock, moments: np.ndarray, gaps: np.ndarray) -> Grid:

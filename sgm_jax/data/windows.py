@@ -8,6 +8,9 @@ from jaxtyping import Float, Int
 
 from sgm_jax.data.sequences import Order, counting_up, runs
 from sgm_jax.devices import shared_out
+from sgm_jax.privacy.splits import choose_units
+
+FEWEST_UNITS = 20
 
 
 def cut(rows: Float[Array, "row channel"], starts: Int[Array, " count"], window: int) -> Array:
@@ -23,14 +26,14 @@ def all_windows(rows: np.ndarray, window: int) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(rows, window, axis=0).swapaxes(1, 2)
 
 
-def held_out_rows(order: Order, window: int, share: float) -> np.ndarray:
-    """Whole entities where there are enough, and otherwise evenly spread blocks of time, two windows long.
+def held_out_rows(unit: np.ndarray, window: int, share: float) -> np.ndarray:
+    """Whole units of rows, such as entities, where there are enough, and otherwise evenly spread blocks of time.
 
-    A series too short to spare a block has none.
+    A block is two windows long, and a series too short to spare one has none.
     """
-    length, entities = len(order.rows), len(order.lengths)
-    if share and entities >= 20:
-        return (np.random.default_rng(0).permutation(entities) < max(3, share * entities))[order.entities]
+    length = len(unit)
+    if share and unit.max() + 1 >= FEWEST_UNITS:
+        return choose_units(unit, share, np.random.default_rng(0), fewest=3)
     held, half = np.zeros(length, bool), min(window, max(24, length // 100))
     blocks = max(1, round(share * length / (2 * half))) if share and length >= 10 * half else 0
     for centre in ((np.arange(blocks) + 0.5) * length / max(blocks, 1)).astype(int):

@@ -20,6 +20,7 @@ from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Progres
 FINALE = 0.2
 SAFE_PASSES = 20
 """Too few to learn rows by heart, so a fit that ends sooner needn't compile its validation."""
+FEWEST_STEPS_APART = 5
 
 
 class Pool(NamedTuple):
@@ -30,11 +31,14 @@ class Pool(NamedTuple):
     training: Any
     """How many those are."""
     validation: Any
+    owners: Any
+    """How many the training members have between them."""
 
 
-def pool_of(training: np.ndarray, rest: np.ndarray, held_out: np.ndarray, validated: int) -> Pool:
+def pool_of(training: np.ndarray, rest: np.ndarray, held_out: np.ndarray, validated: int, owners: int) -> Pool:
     spread = np.linspace(0, len(held_out) - 1, min(validated, 100 * len(held_out))).round().astype(int)
-    return Pool(np.concatenate([training, rest]).astype(np.int32), np.int32(len(training)), held_out[spread])
+    members = np.concatenate([training, rest]).astype(np.int32)
+    return Pool(members, np.int32(len(training)), held_out[spread], np.int32(owners))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Course:
     batch: int
     steps: int
     steps_per_pass: float
+    """The steps in which each owner is seen about once."""
     settings: Any
     rate: float = 4e-3
     weight_decay: float = 0.1
@@ -84,14 +89,15 @@ def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, 
 
 def stage_of(course: Course, seconds: float | None = None) -> Stage[Learner]:
     """Its data is the course's data and pool."""
+    safe_steps = SAFE_PASSES * course.steps_per_pass
     return Stage(
         course.name,
         course.steps,
         partial(_step, course),
         course.settings,
         partial(_held_out_loss, course) if len(course.pool.validation) else None,
-        validate_every=min(500, -(-course.steps // 20)),
-        validate_from=SAFE_PASSES * course.steps_per_pass,
+        validate_every=min(500, -(-course.steps // 20), max(FEWEST_STEPS_APART, round(safe_steps))),
+        validate_from=safe_steps,
         patience=4,
         steps_per_call=scaled_for_device(25),
         seconds=seconds,

@@ -8,8 +8,9 @@ import numpy as np
 from jax import Array
 
 from sgm_jax.devices import scaled_for_device
+from sgm_jax.privacy.splits import Split
 from sgm_jax.rows.budget import MOST_PASSES, Budget, step_cost
-from sgm_jax.rows.courses import Course, Pool
+from sgm_jax.rows.courses import Course, Pool, pool_of
 from sgm_jax.rows.layout import Intervals, Layout
 from sgm_jax.rows.model import Architecture, Part, RowModel, Size
 from sgm_jax.training import Params
@@ -28,6 +29,11 @@ def architecture_for(layout: Layout, rows: int) -> Architecture:
     for_many_numbers = min(256, 32 * (len(layout.marginals) // 16))
     dropout = 0.25 if rows < 2000 else 0.1 if rows < 100_000 else 0.03
     return Architecture(Size(width, 0), Size(max(width, for_many_numbers), blocks), REVEALING, dropout)
+
+
+def pool_of_rows(split: Split) -> Pool:
+    held_out = np.flatnonzero(split.held_out)
+    return pool_of(np.flatnonzero(~split.held_out), held_out, held_out, VALIDATION_ROWS, split.owners)
 
 
 def batch_for(pool: Pool) -> int:
@@ -59,7 +65,7 @@ def row_courses(
                 share * work,
                 passes // (2 if part == "tokens" else 1),
             ),
-            pool.training / batch,
+            pool.owners / batch,
             (model, budget),
         )
         for part, share in model.shares.items()

@@ -11,7 +11,8 @@ import pandas as pd
 
 from sgm_jax.data.codec import Cells
 from sgm_jax.data.fields import ABSENT, LARGE_SHARE, Detail, Field, fit_number_field, spikes, with_shares
-from sgm_jax.data.marginal import MIN_SUPPORT, Extent, fit_extent, fit_marginal, holders, tally
+from sgm_jax.data.marginal import Extent, fit_extent, fit_marginal
+from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
 
 PERSISTENT_CORRELATION = 0.75
 LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, twins=0), Detail(spikes=1, twins=1)
@@ -51,7 +52,7 @@ class Channel:
         return Cells(*map(np.column_stack, zip(level, self.step.split(steps, lambda _: last), strict=True)))
 
 
-def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: np.ndarray | None) -> Channel:
+def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: Owners) -> Channel:
     """`field` is what the codec made of these values as independent cells."""
     if not field.ordered or field == ABSENT:
         return Channel(field, field.missing)
@@ -63,7 +64,7 @@ def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: n
     )
     pairs = np.flatnonzero(~np.isnan(differences))
     pairs = pairs[:: max(1, len(pairs) // _SAMPLE_ROWS)]
-    if len(pairs) < 20 or holders(differences, owners) < MIN_SUPPORT:
+    if len(pairs) < 20 or not owners.enough(differences):
         return channel
     now, before = (np.clip(values[rows], extent.low, extent.high) for rows in (pairs, pairs - 1))
     moves = np.abs(now - before)
@@ -78,9 +79,7 @@ def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: n
         channel, level=Field(_landings(values, differences, extent, owners)), step=Field(), relative=relative
     )
     steps = channel.steps(values, follows)
-    step = fit_number_field(
-        steps[follows], owners if owners is None else owners[follows], {0: _last_steps(steps)[follows]}, STEP_DETAIL
-    )
+    step = fit_number_field(steps[follows], owners.take(follows), {0: _last_steps(steps)[follows]}, STEP_DETAIL)
     levels = np.where(np.isnan(steps), values, np.nan)[follows]
     # A window can open on a missing cell, so there must be a way back even if the data has few.
     marginal = fit_marginal(values, owners) if field.missing else None
@@ -109,11 +108,9 @@ def _last_steps(steps: np.ndarray) -> np.ndarray:
     return np.where(last == 0, np.nan, last)
 
 
-def _landings(
-    values: np.ndarray, differences: np.ndarray, extent: Extent, owners: np.ndarray | None
-) -> tuple[float, ...]:
+def _landings(values: np.ndarray, differences: np.ndarray, extent: Extent, owners: Owners) -> tuple[float, ...]:
     """The values that the channel moves to exactly, far more often than to those beside them."""
-    arrivals = tally(np.where(differences != 0, values, np.nan), owners)
+    arrivals = owners.tally(np.where(differences != 0, values, np.nan))
     share = arrivals.counts / arrivals.counts.sum()
     at_bound = np.isin(arrivals.values, [extent.low, extent.high]) & (share > 0.003)
     peaks = spikes(arrivals, 2, large=1.0) & (share > LARGE_SHARE)

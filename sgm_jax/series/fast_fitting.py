@@ -6,15 +6,18 @@ import numpy as np
 from jax import Array
 
 from sgm_jax.data.codec import Values
+from sgm_jax.data.codec_fitting import Encoded
 from sgm_jax.data.fields import Field, fit_number_field, split_cells, with_shares
 from sgm_jax.data.sequences import Order, Schema, counting_up
 from sgm_jax.data.windows import held_out_rows, rows_to_train_on, window_starts
 from sgm_jax.devices import in_threads
 from sgm_jax.drawing import generator_from, subkey
 from sgm_jax.errors import InputError
+from sgm_jax.privacy.owners import Owners
+from sgm_jax.privacy.splits import Split, split_by_owner, units
 from sgm_jax.rows.budget import MOST_TRAINING_ROWS, Budget
 from sgm_jax.rows.courses import Course, pool_of, train_courses
-from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, row_courses
+from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, pool_of_rows, row_courses
 from sgm_jax.rows.layout import Layout
 from sgm_jax.rows.model import DISTILLED_ROWS, Architecture, Size
 from sgm_jax.series.calibration import calibrated
@@ -32,19 +35,20 @@ OPENING_BLOCK = 6
 MAX_OPENING_ROWS = 200_000
 
 
-def fit_engine(schema: Schema, order: Order, values: Values) -> Engine:
-    fields, parts, follows = schema.codec.fields, schema.codec.parts(values), order.follows(schema.timeline)
-    owners = order.entities if schema.entity else None
-    channels = [fit_channel(fields[place], parts[place], follows, owners) for place in schema.changing_fields]
+def fit_engine(schema: Schema, order: Order, encoded: Encoded) -> Engine:
+    fields, parts, follows = schema.codec.fields, schema.codec.parts(encoded.values), order.follows(schema.timeline)
+    owners, everyone = encoded.field_owners, encoded.owners.of(None)
+    channels = [fit_channel(fields[place], parts[place], follows, owners[place]) for place in schema.changing_fields]
     if not schema.timeline.regular:
         gaps = order.gaps(schema.timeline)
-        channels.append(fit_channel(fit_number_field(gaps, owners, detail=LEVEL_DETAIL), gaps, follows, owners))
+        channels.append(fit_channel(fit_number_field(gaps, everyone, detail=LEVEL_DETAIL), gaps, follows, everyone))
     if not channels:
         raise InputError("no column changes within an entity, so there is no series to learn; fit it as a table")
     opening = fields
     if schema.entity:
-        firsts = [_refitted(field, part[order.firsts]) for field, part in zip(fields, parts, strict=True)]
-        opening = (*firsts, fit_number_field(order.lengths.astype(float), detail=LEVEL_DETAIL))
+        firsts = [_refitted(*own, order.firsts) for own in zip(fields, parts, owners, strict=True)]
+        lengths = fit_number_field(order.lengths.astype(float), everyone.take(order.firsts), detail=LEVEL_DETAIL)
+        opening = (*firsts, lengths)
     examples = len(order.firsts if schema.entity else order.rows)
     width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
     architecture = Architecture(Size(width, 0), Size(width, 2))
@@ -79,9 +83,9 @@ def channel_parts(schema: Schema, order: Order, parts: Values) -> Values:
 
 
 def train_engine(
-    runner: Runner, order: Order, values: Values, budget: Budget, distil: bool, key: Array, monitor: Monitor
+    runner: Runner, order: Order, encoded: Encoded, budget: Budget, distil: bool, key: Array, monitor: Monitor
 ) -> dict[str, Any]:
-    steps, *firsts = courses = prepare(runner, order, values, budget)
+    steps, *firsts = courses = prepare(runner, order, encoded, budget)
     trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)
 
     def opening() -> Params:
@@ -101,11 +105,12 @@ def train_engine(
     return dict(zip(("opening", "recursion"), in_threads(lambda part: part(), (opening, recursion)), strict=True))
 
 
-def prepare(runner: Runner, order: Order, values: Values, budget: Budget) -> list[Course]:
+def prepare(runner: Runner, order: Order, encoded: Encoded, budget: Budget) -> list[Course]:
     """The recursion's course, and then those of the first rows."""
     schema, kept = runner.schema, rows_to_train_on(order, runner.schema.entity is not None, MOST_TRAINING_ROWS)
-    order, parts = order.among(kept), schema.codec.parts([column[kept] for column in values])
+    order, parts = order.among(kept), schema.codec.parts([column[kept] for column in encoded.values])
     share, follows = 0.05 if len(order.rows) > 5000 else 0.1, order.follows(schema.timeline)
+    owners = encoded.owners.of(None).take(kept)
 
     rows = order.firsts if schema.entity else np.arange(0, len(follows), -(-len(follows) // MAX_OPENING_ROWS))
     first_parts = [part[rows] for part in parts] + ([order.lengths.astype(float)] if schema.entity else [])
@@ -113,22 +118,36 @@ def prepare(runner: Runner, order: Order, values: Values, budget: Budget) -> lis
         runner.opener.layout.intervals(split_cells(runner.engine.opening, first_parts)),
         runner.opening_context(order.positions[rows]),
     )
-    held = held_out_rows(order, OPENING_BLOCK, share)[rows]
-    first_rows = pool_of(np.flatnonzero(~held), np.flatnonzero(held), np.flatnonzero(held), VALIDATION_ROWS)
+    if owners.groupings:
+        first_rows = split_by_owner(owners.take(rows), len(rows), np.random.default_rng(0))
+    else:
+        held = held_out_rows(order.entities, OPENING_BLOCK, share)[rows]
+        first_rows = Split(held, int(np.sum(~held)))
 
     def windows(held: np.ndarray) -> np.ndarray:
         found = np.column_stack(window_starts(follows, held, schema.window))
         return found[found[:, 1] - found[:, 0] > 1]
 
-    held = held_out_rows(order, schema.window, share)
-    apart, every = windows(held), windows(np.zeros_like(held))
-    training, rest = apart[~held[apart[:, 0]]], every[~np.isin(every[:, 0], apart[~held[apart[:, 0]], 0])]
-    pool = pool_of(training, rest, apart[held[apart[:, 0]]], max(8, VALIDATION_ROWS // schema.window))
+    data, every = series_arrays(runner, order, parts), windows(np.zeros(len(follows), bool))
+    validated = max(8, VALIDATION_ROWS // schema.window)
+    if owners.groupings and not schema.entity:
+        # Owners' rows may be scattered through one long series, so rows are held out where windows can't be.
+        split = split_by_owner(owners, len(follows), np.random.default_rng(0))
+        data = data._replace(counted=np.stack([split.held_out, ~split.held_out]))
+        pool = pool_of(every, every[:0], every[split.held_out[every[:, 1] - 1]], validated, split.owners)
+    else:
+        held = held_out_rows(units(owners, len(follows)) if schema.entity else order.entities, schema.window, share)
+        apart = windows(held)
+        training = apart[~held[apart[:, 0]]]
+        rest = every[~np.isin(every[:, 0], training[:, 0])]
+        pool = pool_of(training, rest, apart[held[apart[:, 0]]], validated, len(follows))
     return [
-        recursion_course(runner.recursion, series_arrays(runner, order, parts), pool, WORK, budget),
-        *row_courses(runner.opener, examples, first_rows, OPENING_WORK, budget, OPENING, OPENING_PASSES),
+        recursion_course(runner.recursion, data, pool, WORK, budget),
+        *row_courses(runner.opener, examples, pool_of_rows(first_rows), OPENING_WORK, budget, OPENING, OPENING_PASSES),
     ]
 
 
-def _refitted(field: Field, values: np.ndarray) -> Field:
-    return fit_number_field(values, detail=LEVEL_DETAIL) if field.ordered else with_shares(field, values, {})
+def _refitted(field: Field, values: np.ndarray, owners: Owners, rows: np.ndarray) -> Field:
+    if not field.ordered:
+        return with_shares(field, values[rows], {})
+    return fit_number_field(values[rows], owners.take(rows), detail=LEVEL_DETAIL)

@@ -28,7 +28,7 @@ FORESEEING = 0.35
 
 
 class Series(NamedTuple):
-    """All but the last have an entry for each row."""
+    """All but `entity_features` have an entry for each row."""
 
     rows: Any
     targets: Intervals
@@ -38,6 +38,8 @@ class Series(NamedTuple):
     seasons: Seasons
     entities: Any
     entity_features: Any
+    counted: Any = None
+    """Where single rows are held out: a mask over those that count in validation, above one for training."""
 
 
 def recursion_course(recursion: Recursion, data: Series, pool: Pool, work: float, budget: Budget) -> Course:
@@ -56,7 +58,7 @@ def recursion_course(recursion: Recursion, data: Series, pool: Pool, work: float
         pool,
         batch,
         steps,
-        len(data.rows) / rows,
+        pool.owners / rows,
         (recursion, budget),
         rate=3e-3,
         weight_decay=0.3,
@@ -105,6 +107,9 @@ def _loss(
 ) -> Array:
     known_key, tie_key, noise_key, *keys = jax.random.split(key, 5)
     targets, contexts, inside = _examples(recursion, length, params, known_key, data, windows, training)
+    if data.counted is not None:
+        index = jnp.minimum(windows[:, :1] + jnp.arange(1, length)[None], windows[:, 1:] - 1)
+        inside &= data.counted[int(training), index].ravel()
     rows, shares = targets.draw(tie_key), recursion.rows.shares
     if training:
         # A window's past singles it out, so the networks get only a blurred one to learn from.
@@ -120,7 +125,7 @@ def _loss(
         ridge = training * RIDGE * len(weights) / len(data.rows) * jnp.sum(weights**2)
         surprise = jnp.sum(recursion.rows.holds_number(rows) * contexts.guide.surprises(rows.numbers), 1)
         losses += shares["numbers"] * (surprise + ridge) / rows.numbers.shape[1]
-    return jnp.sum(losses * inside) / inside.sum()
+    return jnp.sum(losses * inside) / jnp.maximum(inside.sum(), 1)
 
 
 def _foreseen(key: Array, shape: tuple[int, int, int]) -> Array:

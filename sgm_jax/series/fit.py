@@ -7,16 +7,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec import Values
+from sgm_jax.data.codec_fitting import Encoded
 from sgm_jax.data.describing import Hints
 from sgm_jax.data.fields import Detail
 from sgm_jax.data.kinds import Kind
-from sgm_jax.data.marginal import MIN_SUPPORT
 from sgm_jax.data.markers import Markers
 from sgm_jax.data.names import unused_name
+from sgm_jax.data.ownership import as_names
 from sgm_jax.data.sequences import Order, Schema, fit_schema, with_index_as_columns
 from sgm_jax.drawing import key_from
 from sgm_jax.errors import InputError
+from sgm_jax.privacy.owners import MIN_SUPPORT
 from sgm_jax.rows.budget import choose_recipe
 from sgm_jax.series.channels import LEVEL_DETAIL
 from sgm_jax.series.fast import FastSeries, FastSeriesModel
@@ -36,17 +37,17 @@ class SeriesPlan:
     recipe: FastSeries | TSGM
     schema: Schema
     order: Order
-    values: Values
+    encoded: Encoded
 
     def fit(self, seed: int = 0, monitor: Monitor = Monitor()) -> SeriesModel:
         recipe, key = self.recipe, key_from(seed)
         if isinstance(recipe, TSGM):
-            return fit_tsgm(recipe, self.schema, self.order, self.values, key, monitor)
-        engine = fit_engine(self.schema, self.order, self.values)
+            return fit_tsgm(recipe, self.schema, self.order, self.encoded, key, monitor)
+        engine = fit_engine(self.schema, self.order, self.encoded)
         weights = train_engine(
             runner_for(self.schema, engine, recipe.sampler),
             self.order,
-            self.values,
+            self.encoded,
             recipe.train,
             recipe.distil,
             key,
@@ -70,10 +71,10 @@ def plan_series(
         window = recipe.window
     # As published, TSGM learns every channel, even one that copies another.
     detail = Detail(0, 0, relations=time is not None) if isinstance(chosen, TSGM) else LEVEL_DETAIL
-    schema, order, values = fit_schema(frame, window, time, entity, hints, detail)
+    schema, order, encoded = fit_schema(frame, window, time, entity, hints, detail)
     if isinstance(chosen, TSGM):
         check_columns(schema)
-    return SeriesPlan(replace(chosen, window=schema.window), schema, order, values)
+    return SeriesPlan(replace(chosen, window=schema.window), schema, order, encoded)
 
 
 def fit_series(
@@ -85,6 +86,8 @@ def fit_series(
     recipe: Literal["fast", "tsgm"] | FastSeries | TSGM = "fast",
     seed: int = 0,
     kinds: Mapping[Any, Kind] | None = None,
+    owner: Any = None,
+    public: Any = None,
     missing: Markers = None,
     rules: Sequence[str] = (),
     date_format: str | None = None,
@@ -104,7 +107,7 @@ def fit_series(
         if time is None and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
             time = data.index.name or unused_name("time", data.columns)
         data = with_index_as_columns(data, [*(time if isinstance(time, list | tuple) else [time]), entity])
-    hints = Hints(kinds or {}, missing, date_format, rules)
+    hints = Hints(kinds or {}, missing, date_format, rules, as_names(owner), as_names(public))
     plan = plan_series(data, window, time, entity, recipe, hints, steps, minutes)
     with showing_progress(monitor, progress) as monitor:
         return plan.fit(seed, monitor)

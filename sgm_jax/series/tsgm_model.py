@@ -8,14 +8,16 @@ import numpy as np
 from jax import Array
 
 from sgm_jax.compiling import compiled_over_rows
-from sgm_jax.data.codec import Values
+from sgm_jax.data.codec_fitting import Encoded
 from sgm_jax.data.dtypes import number_type
+from sgm_jax.data.fields import ABSENT
 from sgm_jax.data.marginal import Extent, Marginal, fit_extent, fit_marginal
 from sgm_jax.data.sequences import Order, Schema
 from sgm_jax.data.windows import held_out_rows, window_starts
 from sgm_jax.devices import scaled_for_device
 from sgm_jax.drawing import generator_from, in_batches, require_finite
 from sgm_jax.errors import InputError, needs_fast_recipe
+from sgm_jax.privacy.splits import units
 from sgm_jax.series.model import Drawn, Request, SeriesModel
 from sgm_jax.series.tsgm import TSGM, generate
 from sgm_jax.series.tsgm_training import Windows, train_tsgm
@@ -71,29 +73,31 @@ def check_columns(schema: Schema) -> None:
     for index, column in enumerate(schema.codec.columns[1:], 1):
         problems = {
             "has missing cells": column.missing_share > 0,
-            "is a category": column.form.kind == "category"
-            and not column.lookup
-            and not number_type(column.form.dtype),
+            "too few owners fill": column.fields == (ABSENT,),
+            "is a category": column.form.kind == "category" and not (column.lookup or number_type(column.form.dtype)),
             "is static": index in schema.static and column.form.kind != "identifier",
         }
         for problem in (problem for problem in problems if problems[problem]):
             raise needs_fast_recipe("tsgm", f"take column {column.name!r}, which {problem}")
 
 
-def fit_tsgm(config: TSGM, schema: Schema, order: Order, values: Values, key: Array, monitor: Monitor) -> TSGMModel:
-    follows, owners = order.follows(schema.timeline), order.entities if schema.entity else None
-    parts = schema.codec.parts(values) + ([] if schema.timeline.regular else [order.gaps(schema.timeline)])
-    rows = np.column_stack(parts)
+def fit_tsgm(config: TSGM, schema: Schema, order: Order, encoded: Encoded, key: Array, monitor: Monitor) -> TSGMModel:
+    follows, parts, owners = order.follows(schema.timeline), schema.codec.parts(encoded.values), encoded.field_owners
+    if not schema.timeline.regular:
+        parts, owners = [*parts, order.gaps(schema.timeline)], [*owners, encoded.owners.of(None)]
+    extents = list(map(fit_extent, parts, owners))
+    # An outlier would show in the mean and the deviation, and no sample goes beyond the extent anyway.
+    rows = np.column_stack([np.clip(part, own.low, own.high) for part, own in zip(parts, extents, strict=True)])
     means, deviations = rows.mean(0), np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)
-    held = held_out_rows(order, config.window, config.train.held_out)
+    unit = units(encoded.owners, len(rows))
+    # Owners whose rows are scattered through one long series have no windows of their own to hold out.
+    together = schema.entity or len(rows) >= config.window * (1 + np.count_nonzero(np.diff(unit)))
+    held = held_out_rows(unit if together else order.entities, config.window, config.train.held_out)
     starts, stops = window_starts(follows, held, config.window)
     starts = starts[stops - starts == config.window]
     if held[starts].all():
         raise InputError(f"no {config.window} rows follow each other without a long gap; pass a shorter --window")
     data = Windows(((rows - means) / deviations).astype(np.float32), starts[~held[starts]], starts[held[starts]])
-    scalings = tuple(
-        Scaling(float(mean), float(deviation), fit_extent(part, owners))
-        for mean, deviation, part in zip(means, deviations, parts, strict=True)
-    )
-    lengths = fit_marginal(order.lengths.astype(float)) if schema.entity else None
+    scalings = tuple(map(Scaling, means.tolist(), deviations.tolist(), extents))
+    lengths = fit_marginal(order.lengths.astype(float), encoded.owners.take(order.firsts)) if schema.entity else None
     return TSGMModel(train_tsgm(config, data, key, monitor), schema, config, scalings, lengths)

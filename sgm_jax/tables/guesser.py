@@ -46,8 +46,9 @@ class Guesser:
     def course(self, rows: Intervals, parts: Values, pool: Pool, budget: Budget) -> Course:
         values = np.empty((len(rows.tokens), len(self.quantities)), np.float32)
         for place, index in enumerate(self.quantities):
-            mean, deviation = self.layout.fields[index].moments()
-            values[:, place] = (parts[index] - mean) / deviation
+            field = self.layout.fields[index]
+            mean, deviation = field.moments()
+            values[:, place] = (np.clip(parts[index], *field.span) - mean) / deviation
         batch, steps = min(batch_for(pool), 512), min(budget.steps or STEPS, STEPS)
         return Course(
             "guesses",
@@ -57,7 +58,7 @@ class Guesser:
             pool,
             batch,
             steps,
-            pool.training / batch,
+            pool.owners / batch,
             (self, budget),
         )
 

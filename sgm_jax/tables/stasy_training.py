@@ -11,11 +11,13 @@ from jax import Array
 
 from sgm_jax.compiling import compiled
 from sgm_jax.data.codec import Cells
-from sgm_jax.data.fields import Field, join_cells, split_cells
+from sgm_jax.data.fields import UNKNOWN, Field, join_cells, split_cells
 from sgm_jax.devices import shared_out
 from sgm_jax.diffusion import batch_loss, karras_times, log_likelihood
 from sgm_jax.drawing import generator_from
 from sgm_jax.networks import Vocabulary
+from sgm_jax.privacy.owners import Owners
+from sgm_jax.privacy.splits import split_by_owner, units
 from sgm_jax.rows.layout import Layout
 from sgm_jax.tables.stasy import STaSy, scaled_fields
 from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Stage, train
@@ -36,9 +38,12 @@ class _Table(NamedTuple):
     pool_size: Any
 
 
-def train_stasy(config: STaSy, fields: tuple[Field, ...], cells: Cells, key: Array, monitor: Monitor) -> dict[str, Any]:
+def train_stasy(
+    config: STaSy, fields: tuple[Field, ...], known: Cells, owners: Owners, key: Array, monitor: Monitor
+) -> dict[str, Any]:
     layout = Layout(scaled_fields(fields))
-    cells = split_cells(layout.fields, join_cells(fields, cells))
+    cells = split_cells(layout.fields, join_cells(fields, known))
+    cells.tokens[known.tokens == UNKNOWN] = UNKNOWN
     table, vocabulary = _scaled(config, layout, cells), layout.vocabulary
     if len(table.centre) == 0:
         return {}
@@ -49,10 +54,13 @@ def train_stasy(config: STaSy, fields: tuple[Field, ...], cells: Cells, key: Arr
     seconds = config.train.minutes and 60 * config.train.minutes
     stage = Stage("score", config.train.steps, update, replace(config, sampler=STaSy.sampler), seconds=seconds)
     rows, training = len(table.pool), table
-    if config.train.safe_passes and config.train.steps * config.train.batch > config.train.safe_passes * rows:
-        pool = generator_from(key).permutation(table.pool)
-        training = table._replace(pool=pool, pool_size=np.int32(rows - min(rows // 7, 500)))
-        stage = replace(stage, validate=partial(_held_out_loss, config, vocabulary), validate_every=100, patience=5)
+    safe_steps = (config.train.safe_passes or np.inf) * (units(owners, rows).max() + 1) / config.train.batch
+    if config.train.steps > safe_steps:
+        held = split_by_owner(owners, rows, generator_from(key)).held_out
+        pool = np.argsort(held, kind="stable").astype(np.int32)
+        training = table._replace(pool=pool, pool_size=np.int32(rows - held.sum()))
+        validate, every = partial(_held_out_loss, config, vocabulary), int(np.clip(safe_steps / 5, 5, 100))
+        stage = replace(stage, validate=validate, validate_every=every, patience=500 // every)
     params = train(stage, learner, training, main_key, monitor).average
     if config.fine_tune.epochs:
         params = _fine_tune(config, vocabulary, params, table, tuning_key, monitor)

@@ -1,0 +1,61 @@
+"""Choosing rows by their owners: those to learn from, and those to hold out."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.privacy.linking import joined
+from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
+
+LARGEST_UNIT = 0.25
+"""The share of the rows beyond which two groupings count as crossed, like buyers and sellers, and are not joined."""
+STANDING_OUT = 4
+"""An owner with this many times the usual rows would be learned by heart long before the others."""
+
+
+class Split(NamedTuple):
+    held_out: np.ndarray
+    """A mask over the rows."""
+    owners: int
+    """How many are left to train on."""
+
+
+def thinned(owners: Owners, rows: int) -> np.ndarray:
+    """A mask that keeps one copy of a duplicate, and cuts a measured owner who stands out down to the fifth largest."""
+    shuffled, kept = np.random.default_rng(0).permutation(rows), np.ones(rows, bool)
+    for grouping in sorted(owners.groupings, key=lambda own: not own.duplicates):
+        if grouping.duplicates or (grouping.measured and grouping.count >= MIN_SUPPORT):
+            left = shuffled[kept[shuffled]]
+            owner = pd.Series(grouping.owner[left])
+            sizes = owner.value_counts()
+            most = 1 if grouping.duplicates else max(sizes.head(MIN_SUPPORT).min(), STANDING_OUT * sizes.median())
+            kept[left] = owner.groupby(owner).cumcount().to_numpy() < most
+    return kept
+
+
+def units(owners: Owners, rows: int) -> np.ndarray:
+    """Groups of rows to hold out whole. They keep every owner together, but for those who cross the first kind."""
+    usable = [own for own in owners.groupings if own.count >= MIN_SUPPORT]
+    ranked = sorted(usable, key=lambda own: (not own.entity, own.duplicates, not own.measured, -len(own.own)))
+    unit = joined([ranked[0].owner]) if ranked else np.arange(rows)
+    for grouping in ranked[1:]:
+        both = joined([unit, grouping.owner])
+        if np.bincount(both).max() <= max(LARGEST_UNIT * rows, np.bincount(unit).max()):
+            unit = both
+    return unit
+
+
+def choose_units(unit: np.ndarray, share: float, generator: np.random.Generator, fewest: int = 1) -> np.ndarray:
+    """A mask over the rows of this share of the units."""
+    count = unit.max() + 1
+    held: np.ndarray = (generator.permutation(count) < max(min(fewest, count // 2), share * count))[unit]
+    return held
+
+
+def split_by_owner(owners: Owners, rows: int, generator: np.random.Generator) -> Split:
+    """Holds out a seventh of a few owners, and a twentieth of many."""
+    unit = units(owners, rows)
+    count = unit.max() + 1
+    held = choose_units(unit, min(1 / 7, np.clip(count / 20, 500, 5000) / count), generator, fewest=2)
+    return Split(held, len(pd.unique(unit[~held])))

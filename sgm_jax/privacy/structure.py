@@ -1,0 +1,95 @@
+"""Owners that no identifier names: a column, or a group of them, that repeats together with values of its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.privacy.arithmetic import in_one_formula, is_computed
+from sgm_jax.privacy.linking import agreement, chance_agreement, combinations, joined
+from sgm_jax.privacy.owners import Grouping
+from sgm_jax.privacy.search import Search
+from sgm_jax.privacy.ties import Ties
+from sgm_jax.privacy.traits import FEWEST_UNNAMED, MOST_UNNAMED_ROWS, Trait
+
+_MOST_SEEDS, _MOST_TERMS = 4, 8
+
+
+def by_structure(search: Search, index: int, known: Sequence[Grouping], independent: bool) -> Grouping | None:
+    """Starts from one column's ties, and splits them by further columns until the rest of an owner's cells agree."""
+    seed, seeds = search.traits[index], [index]
+    while ties := search.ties(seeds, known):
+        if grouping := (_by_serial if seed.role == "serial" else _by_values)(search, seeds, ties):
+            return grouping
+        splitting = search.among(ties.splitting & search.private, but=seeds)
+        if not (independent and splitting and seed.role == "measured" and len(seeds) < _MOST_SEEDS):
+            break
+        seeds = [*seeds, search.traits.index(splitting[0])]
+    return None
+
+
+def pure_groups(trait: Trait, partner: np.ndarray) -> np.ndarray:
+    """The trait's ties, but for a value that many owners share, such as a cap: its rows differ in the partner."""
+    groups = pd.factorize(np.where(trait.telling, trait.values, np.nan))[0]
+    chance = chance_agreement(partner)
+    pure = np.append(agreement(groups, partner) - chance > 0.25 * (1 - chance), False)
+    return np.where(pure[groups], groups, -1)
+
+
+def _by_serial(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | None:
+    """With values of its own, it is a key. One that only looks like a key is counted by, but not replaced."""
+    seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
+    likely = ties.coverage > 0.5 and (search.among(ties.alike, but=seeds) or _comes_in_runs(seed))
+    if not (evidence or likely):
+        return None
+    own = tuple(other.name for other in search.among(ties.constant, but=seeds))
+    keys, own = ((seed.name,), own) if evidence else ((), (seed.name, *own))
+    owner, measured = joined([pd.factorize(seed.values)[0]]), any(other.role == "measured" for other in evidence)
+    return Grouping(owner, "a serial number that repeats", keys, own, measured)
+
+
+def _by_values(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | None:
+    seed, *further = (search.traits[index] for index in seeds)
+    evidence = _evidence(search, seeds, ties)
+    if not evidence or all(own.role != "measured" for own in (seed, *evidence)):
+        return None
+    # Labels go with a value for many reasons, as the year does with a deflated wage. Alone, they have more to prove.
+    if any(own.role == "measured" and own.distinct >= seed.distinct / 10 for own in evidence):
+        repeats, most_rows = ties.coverage > (0.3 if further else 0.1), MOST_UNNAMED_ROWS
+    else:
+        repeats, most_rows = ties.coverage * seed.telling.mean() > 0.8, MOST_UNNAMED_ROWS // 4
+    cells, constant = combinations(own.values for own in (seed, *further)), search.among(ties.constant, but=seeds)
+    if not repeats or is_computed(cells[search.rows], [own.values[search.rows] for own in constant]):
+        return None
+
+    partner, joint = evidence[0], replace(seed, values=np.where(seed.telling, cells + 1.0, np.nan))
+    groups = pure_groups(joint, partner.values)
+    tied = groups[groups >= 0]
+    if len(tied) == 0 or (seed.role != "label" and len(tied) > most_rows * len(pd.unique(tied))):
+        return None
+    # Where the seed's own cell differs, as after a move, a partner that is as fine still ties the row to its owner.
+    owner = joined([groups, pure_groups(partner, joint.values)] if partner.distinct >= 0.9 * cells.max() else [groups])
+    own = tuple(other.name for other in (*further, *constant))
+    keys, own = ((seed.name,), own) if seed.role == "label" else ((), (seed.name, *own))
+    return Grouping(owner, "values that repeat together", keys, own, measured=True)
+
+
+def _evidence(search: Search, seeds: Sequence[int], ties: Ties) -> list[Trait]:
+    """The seeds' own columns, but for those in one formula with the first."""
+    seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
+    if not (seed.ordered and any(own.ordered for own in evidence)):
+        return evidence
+    likeliest = (search.traits[index] for index in np.argsort(ties.by_chance - ties.same, kind="stable"))
+    terms = [own for own in likeliest if own.ordered and own is not seed][:_MOST_TERMS]
+    related = in_one_formula(seed.values[search.rows], [own.values[search.rows] for own in terms])
+    return [own for own in evidence if own not in terms or not related[terms.index(own)]]
+
+
+def _comes_in_runs(trait: Trait) -> bool:
+    """Each value's rows stand together, and the ends don't thin out as those of a sorted quantity would."""
+    values = trait.values[trait.telling]
+    sizes = np.unique(values, return_counts=True)[1]
+    eighth = max(1, len(sizes) // 8)
+    even = min(sizes[:eighth].mean(), sizes[-eighth:].mean()) > sizes.mean() / 2
+    return bool(even and len(sizes) > 2 * FEWEST_UNNAMED and np.count_nonzero(np.diff(values)) < 1.1 * len(sizes))
