@@ -1,17 +1,19 @@
 """Real, synthetic and held-out tables in one encoding, which the real table decides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from sgm_jax.data.codec import Column
 from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.forms import LabelForm
+from sgm_jax.data.forms import RARE, LabelForm
+from sgm_jax.data.ownership import find_owners
+from sgm_jax.data.rare import protect
 from sgm_jax.errors import InputError
-
-MAX_ONE_HOT = 64
+from sgm_jax.evaluation.points import as_points
+from sgm_jax.privacy.owners import Grouping, Owners
 
 
 @dataclass(frozen=True)
@@ -20,43 +22,54 @@ class Comparison:
 
     columns: tuple[Column, ...]
     identifiers: tuple[Column, ...]
+    owners: Owners
     real: np.ndarray
     synthetic: np.ndarray
     holdout: np.ndarray | None
+    unpooled: tuple[np.ndarray, ...]
+    """The same tables with every real level and cell, for finding copies. Nothing of them may be shown."""
+
+    @property
+    def categories(self) -> list[bool]:
+        return [self.is_category(index) for index in range(len(self.columns))]
 
     def is_category(self, index: int) -> bool:
         return isinstance(self.columns[index].form, LabelForm)
 
     def points(self, without: int | None = None) -> list[np.ndarray]:
-        """The tables as points: a number is its rank from 0 to 2 (-1 if missing), and a category is one-hot."""
-        tables = [table for table in (self.real, self.synthetic, self.holdout) if table is not None]
-        blocks = [
-            _one_hot(values) if self.is_category(index) else _ranks(values)
-            for index, values in enumerate(np.vstack(tables).T)
-            if index != without
-        ]
-        return np.split(np.hstack(blocks), np.cumsum([len(table) for table in tables[:-1]]))
+        kept = [index for index in range(len(self.columns)) if index != without]
+        tables = [table[:, kept] for table in (self.real, self.synthetic, self.holdout) if table is not None]
+        return as_points(tables, [self.is_category(index) for index in kept])
 
 
 def compare(
-    real: pd.DataFrame,
-    synthetic: pd.DataFrame,
-    holdout: pd.DataFrame | None = None,
-    hints: Hints = Hints(),
-    owners: np.ndarray | None = None,
+    frames: Sequence[pd.DataFrame], hints: Hints, entity: Grouping | None = None, series: bool = False
 ) -> Comparison:
+    """`frames` are the real, the synthetic and perhaps the held-out one."""
+    real, *others = frames
     described, values = describe_columns(real, hints)
-    kept = [index for index, column in enumerate(described) if column.form.kind != "identifier"]
+    owners = find_owners(real, described, values, hints, entity, series)
+    protected, _ = protect(real, described, values, owners)
+    kept = [index for index, column in enumerate(protected) if column.form.kind != "identifier"]
     if not kept:
         raise InputError("every column is an identifier, so there is nothing to compare")
-    columns = tuple(described[index] for index in kept)
-    return Comparison(
-        columns,
-        tuple(column for column in described if column.form.kind == "identifier"),
-        np.column_stack([values[index] for index in kept]),
-        _matrix(columns, synthetic, "synthetic"),
-        None if holdout is None else _matrix(columns, holdout, "held-out"),
-    )
+    columns, whole = (tuple(own[index] for index in kept) for own in (protected, described))
+    unpooled = [np.column_stack([values[index] for index in kept])]
+    unpooled += [_matrix(whole, frame, role) for frame, role in zip(others, ("synthetic", "held-out"), strict=False)]
+    pooled = [np.column_stack(list(map(_pooled, table.T, whole, columns))) for table in unpooled]
+    identifiers = tuple(column for column in protected if column.form.kind == "identifier")
+    holdout = pooled[2] if len(pooled) > 2 else None
+    return Comparison(columns, identifiers, owners, pooled[0], pooled[1], holdout, tuple(unpooled))
+
+
+def _pooled(values: np.ndarray, whole: Column, protected: Column) -> np.ndarray:
+    """A level that the real data lacks is pooled with the rare ones."""
+    if not (isinstance(whole.form, LabelForm) and isinstance(protected.form, LabelForm)):
+        return values
+    place = {level: place for place, level in enumerate(protected.form.levels)}
+    pool = len(place) - 1 if protected.form.pooled else RARE
+    places = np.array([*(place.get(level, pool) for level in whole.form.levels), pool], float)
+    return np.where(np.isnan(values), np.nan, places[np.nan_to_num(values, nan=RARE).astype(int)])
 
 
 def _matrix(columns: tuple[Column, ...], frame: pd.DataFrame, role: str) -> np.ndarray:
@@ -66,17 +79,3 @@ def _matrix(columns: tuple[Column, ...], frame: pd.DataFrame, role: str) -> np.n
         return np.column_stack([column.values(frame) for column in columns])
     except InputError as error:
         raise InputError(f"in the {role} data, {error}") from None
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    ranks = 2 * rankdata(values, nan_policy="omit") / max(1, np.sum(~np.isnan(values)))
-    return np.nan_to_num(ranks, nan=-1).astype(np.float32)[:, None]
-
-
-def _one_hot(values: np.ndarray) -> np.ndarray:
-    levels, codes = np.unique(values, return_inverse=True)
-    if len(levels) <= MAX_ONE_HOT:
-        return np.eye(len(levels), dtype=np.float32)[codes]
-    # Random unit vectors lie about as far apart as one-hot ones, in far fewer dimensions.
-    signs = np.random.default_rng(0).choice([-1, 1], (len(levels), MAX_ONE_HOT // 2))
-    return (signs / np.sqrt(signs.shape[1])).astype(np.float32)[codes]

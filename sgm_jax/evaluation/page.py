@@ -18,6 +18,9 @@ from sgm_jax.evaluation.series_scores import SeriesComparison
 from sgm_jax.evaluation.table_scores import some_rows
 from sgm_jax.evaluation.verdicts import verdicts
 
+FEWEST_DRAWN_WINDOWS = 30
+"""The quantiles of fewer would follow single ones."""
+
 # For each score: its label, the best value, and its format.
 _SCORES = {
     "detection": ("Hard to tell apart", "1", "{:.2f}"),
@@ -32,6 +35,9 @@ _SCORES = {
     "auroc": ("AUROC", "1", "{:.3f}"),
     "f1": ("F1", "1", "{:.3f}"),
     "r2": ("R²", "1", "{:.3f}"),
+    "exposed_rows": ("Real rows exposed", "0", "{:,.0f}"),
+    "exposed_owners": ("Real owners exposed", "0", "{:,.0f}"),
+    "exposed_stretches": ("Real stretches exposed", "0", "{:,.0f}"),
     "copied": ("Near copies", "0", "{:.1%}"),
     "memorised": ("Memorised", "0", "{:.2f}"),
     "novelty": ("Novelty", "1", "{:.2f}"),
@@ -83,9 +89,12 @@ def _pictures(comparison: Comparison, series: SeriesComparison | None) -> Iterat
         side.windows(some_rows(side.window_ends(series.window), plots.TSNE_POINTS), series.window, filler)[..., numbers]
         for side in sides
     ]
-    if min(map(len, windows)) > 4:
-        note = "Left: similar windows lie together, and the colours should mix. Right: a few, with gaps at the median."
-        yield "Windows", note, plots.plot_windows(windows[0], windows[1], names)
+    if min(map(len, windows)) >= FEWEST_DRAWN_WINDOWS:
+        note = (
+            "Left: similar windows lie together, and the colours should mix. Right: how far windows move from their "
+            "first step, as the middle half and the middle 80%."
+        )
+        yield "Windows", note, plots.plot_windows(windows[0], windows[1], names, traces=False)
     if series.lags > 1:
         real, synthetic = (side.autocorrelations(series.lags)[:, numbers] for side in sides)
         yield (

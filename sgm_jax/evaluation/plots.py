@@ -17,13 +17,14 @@ from sgm_jax.data.kinds import Form
 from sgm_jax.data.marginal import fit_extent
 from sgm_jax.evaluation.comparison import Comparison
 from sgm_jax.evaluation.table_scores import correlations, shape_errors, some_rows
+from sgm_jax.privacy.owners import Owners
 
 COLOURS = {"real": "#d1495b", "synthetic": "#00798c"}
 TSNE_POINTS = 1000
 
 
-def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[object]) -> Figure:
-    """The TSGM paper's t-SNE plot, beside traces of up to four channels."""
+def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[object], traces: bool = True) -> Figure:
+    """The TSGM paper's t-SNE plot, beside up to four channels. Without `traces`, no single window can be read off."""
     generator = np.random.default_rng(0)
     sides = [windows[generator.permutation(len(windows))[:TSNE_POINTS]] for windows in (real, synthetic)]
     channels = np.unique(np.linspace(0, len(names) - 1, 4).round().astype(int))
@@ -39,11 +40,21 @@ def plot_windows(real: np.ndarray, synthetic: np.ndarray, names: Sequence[object
         grid[0, column].set_title(label)
         grid[-1, column].set_xlabel("step")
         for axes, channel in zip(grid[:, column], channels, strict=True):
-            axes.plot(windows[:12, :, channel].T, color=COLOURS[label], linewidth=0.9, alpha=0.8)
+            if traces:
+                axes.plot(windows[:12, :, channel].T, color=COLOURS[label], linewidth=0.9, alpha=0.8)
+            else:
+                _draw_fan(axes, windows[:, :, channel], COLOURS[label])
             axes.spines[["top", "right"]].set_visible(False)
     for axes, channel in zip(grid[:, 0], channels, strict=True):
         axes.set_ylabel(_short(names[channel]), parse_math=False, fontsize=9)
     return figure
+
+
+def _draw_fan(axes: Axes, windows: np.ndarray, colour: str) -> None:
+    moves = windows - windows[:, :1]
+    for share in (0.1, 0.25):
+        low, high = np.quantile(moves, [share, 1 - share], axis=0)
+        axes.fill_between(np.arange(len(low)), low, high, color=colour, alpha=0.25, linewidth=0)
 
 
 def _draw_tsne(axes: Axes, real: np.ndarray, synthetic: np.ndarray) -> None:
@@ -61,7 +72,7 @@ def _draw_tsne(axes: Axes, real: np.ndarray, synthetic: np.ndarray) -> None:
 
 
 def plot_distributions(comparison: Comparison, most: int = 24) -> Figure:
-    """The worst columns first. Axes stop short of the extremes, and rare levels are pooled, so no one row shows."""
+    """The worst columns first. Axes stop short of the extremes, and rare levels are pooled, so nobody shows."""
     errors = shape_errors(comparison, comparison.synthetic)
     worst = np.argsort(-errors, kind="stable")[:most]
     figure, grid = _panels(len(worst))
@@ -70,8 +81,8 @@ def plot_distributions(comparison: Comparison, most: int = 24) -> Figure:
         _title(axes, f"{_short(column.name)}  ({errors[index]:.1f}% off)")
         if isinstance(column.form, LabelForm):
             _draw_levels(axes, column.form, *sides)
-        else:
-            _draw_histogram(axes, column.form, *sides)
+        elif (owners := comparison.owners.of(column.name)).enough(sides[0]):
+            _draw_histogram(axes, column.form, owners, *sides)
     return figure
 
 
@@ -176,8 +187,8 @@ def _draw_levels(axes: Axes, form: LabelForm, real: np.ndarray, synthetic: np.nd
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
 
 
-def _draw_histogram(axes: Axes, form: Form, real: np.ndarray, synthetic: np.ndarray) -> None:
-    extent = fit_extent(np.clip(real, *np.nanquantile(real, [0.005, 0.995])))
+def _draw_histogram(axes: Axes, form: Form, owners: Owners, real: np.ndarray, synthetic: np.ndarray) -> None:
+    extent = fit_extent(np.clip(real, *np.nanquantile(real, [0.005, 0.995])), owners)
     step = extent.step or (extent.high - extent.low) / 30 or 1
     width = step * max(1, round((extent.high - extent.low) / step / 30))
     edges = np.arange(extent.snap(np.array(extent.low)) - step / 2, extent.high + width, width)

@@ -14,8 +14,11 @@ from sgm_jax.data.holdout import without_holdout
 from sgm_jax.data.kinds import Kind
 from sgm_jax.data.markers import Markers
 from sgm_jax.data.names import require_columns
+from sgm_jax.data.ownership import as_names
+from sgm_jax.data.sequences import with_index_as_columns
 from sgm_jax.evaluation.comparison import Comparison, compare
-from sgm_jax.evaluation.copying import copying, coverage, repeated_identifiers
+from sgm_jax.evaluation.copying import copying, coverage
+from sgm_jax.evaluation.leaks import exposed_owners, exposed_rows, exposed_stretches, repeated_identifiers
 from sgm_jax.evaluation.series_scores import SeriesComparison, compare_series, series_scores
 from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors, usefulness
 from sgm_jax.storage.atomic import write_text
@@ -46,6 +49,8 @@ def evaluate(
     time: Any = None,
     entity: Any = None,
     kinds: Mapping[Any, Kind] | None = None,
+    owner: Any = None,
+    public: Any = None,
     missing: Markers = None,
     date_format: str | None = None,
 ) -> Report:
@@ -55,17 +60,16 @@ def evaluate(
     """
     if holdout is not None:
         real = without_holdout(real, holdout)
-    hints, series = Hints(kinds or {}, missing, date_format), None
+    hints, series = Hints(kinds or {}, missing, date_format, (), as_names(owner), as_names(public)), None
+    frames = [frame for frame in (real, synthetic, holdout) if frame is not None]
     if window is None and time is None and entity is None:
-        comparison = compare(real, synthetic, holdout, hints)
+        comparison = compare(frames, hints)
         names = [column.name for column in comparison.columns]
         target = names[-1] if target is None else target
         require_columns(names, [target])
         scores = _table_scores(comparison) | usefulness(comparison, names.index(target))
     else:
-        comparison, series = compare_series(
-            [real, synthetic] + [holdout] * (holdout is not None), window, time, entity, hints
-        )
+        comparison, series = compare_series(frames, window, time, entity, hints)
         scores = series_scores(comparison, series, series.synthetic)
         if series.holdout:
             scores |= _as_real(series_scores(comparison, series, series.holdout))
@@ -73,9 +77,12 @@ def evaluate(
         if table is not None:
             scores[f"shape_error{suffix}"] = float(shape_errors(comparison, table).mean())
             scores[f"pair_error{suffix}"] = pair_error(comparison, table)
-    identifiers = [column.name for column in comparison.identifiers] + [entity] * (entity is not None)
-    if identifiers:
-        scores["repeated_identifiers"] = repeated_identifiers(real, synthetic, identifiers)
+    scores |= _leak_scores(comparison, series)
+    keys = [name for grouping in comparison.owners.groupings for name in grouping.keys]
+    identifiers = list(dict.fromkeys([*(column.name for column in comparison.identifiers), *keys]))
+    real, synthetic, *others = (with_index_as_columns(frame, identifiers) for frame in frames)
+    if identifiers := [name for name in identifiers if name in real]:
+        scores["repeated_identifiers"] = repeated_identifiers([real, *others], synthetic, identifiers)
     return Report({name: value for name, value in scores.items() if np.isfinite(value)}, comparison, series, target)
 
 
@@ -85,6 +92,15 @@ def _table_scores(comparison: Comparison) -> dict[str, float]:
     for table in holdout:
         scores |= _as_real({"detection": detection(real, table), "coverage": coverage(real, table)})
     return scores | copying(real, synthetic, *holdout)
+
+
+def _leak_scores(comparison: Comparison, series: SeriesComparison | None) -> dict[str, float]:
+    counts = {
+        "exposed_rows": exposed_rows(comparison),
+        "exposed_owners": exposed_owners(comparison),
+        "exposed_stretches": series and exposed_stretches(comparison, series),
+    }
+    return {name: float(count) for name, count in counts.items() if count is not None}
 
 
 def _as_real(scores: dict[str, float]) -> dict[str, float]:

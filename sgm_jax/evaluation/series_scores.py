@@ -1,6 +1,7 @@
 """Scores for long tables of sequences, with channels of any kind. docs/evaluation.md defines each one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,20 @@ from sklearn.metrics import r2_score
 from sgm_jax.data.clock import fit_clock
 from sgm_jax.data.describing import Hints, check_frame
 from sgm_jax.data.names import require_columns
-from sgm_jax.data.sequences import DEFAULT_WINDOW, counting_up, entity_codes, sort_rows, with_index_as_columns
+from sgm_jax.data.sequences import (
+    DEFAULT_WINDOW,
+    counting_up,
+    entity_codes,
+    hints_without,
+    sort_rows,
+    with_index_as_columns,
+)
 from sgm_jax.data.timeline import fit_timeline
 from sgm_jax.drawing import require_count
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.table_scores import correlations, distance, some_rows
 from sgm_jax.evaluation.window_scores import copying, texture
+from sgm_jax.privacy.owners import Grouping
 
 MAX_WINDOWS = 20_000
 MAX_WINDOW_CELLS = 3e7
@@ -33,7 +42,7 @@ class Sequences:
     hours: np.ndarray | None
     """The hour of the day, where the series has a daily cycle to show."""
 
-    @property
+    @cached_property
     def ages(self) -> np.ndarray:
         """How many rows of its unbroken run come before each."""
         return counting_up(np.diff(np.flatnonzero(~self.follows), append=len(self.follows)))
@@ -104,12 +113,8 @@ def compare_series(
         frame.iloc[order.rows].drop(columns=labels, errors="ignore")
         for frame, order in zip(frames, orders, strict=True)
     ]
-    kinds = {name: kind for name, kind in hints.kinds.items() if name not in labels}
-    comparison = compare(
-        *tables,
-        hints=Hints(kinds, hints.missing, hints.date_format),
-        owners=None if entity is None else orders[0].entities,
-    )  # type: ignore[misc]
+    grouping = None if entity is None else Grouping(orders[0].entities, "the entity", (entity,), entity=True)
+    comparison = compare(tables, hints_without(hints, times, entity), grouping, series=True)
     sides = [
         Sequences(
             values,

@@ -7,6 +7,7 @@ from typing import Literal
 Grade = Literal["good", "fair", "poor", "unknown"]
 
 COPIED_LIMIT = 0.03
+_EXPOSED = {"exposed_rows": "row(s)", "exposed_owners": "owner(s)", "exposed_stretches": "stretch(es) of time"}
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,17 @@ def _usefulness(scores: Mapping[str, float]) -> Verdict:
 
 
 def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
-    shown = ("copied", "memorised", "novelty", "exact_copies", "repeated_identifiers")
-    if scores.get("repeated_identifiers", 0) > COPIED_LIMIT:
-        explanation = (
-            f"{scores['repeated_identifiers']:.0%} of one identifier column's cells also occur in the real data."
-        )
-        return Verdict("Privacy", "poor", "Copying: real identifiers appear", explanation, shown)
+    shown = (*_EXPOSED, "repeated_identifiers", "copied", "memorised", "novelty", "exact_copies")
+    if scores.get("repeated_identifiers", 0) > 0:
+        share = scores["repeated_identifiers"]
+        explanation = f"{'Some' if share < 0.01 else f'{share:.0%}'} of one identifier column's cells are real ones."
+        return Verdict("Privacy", "poor", "Copying: real identifiers appear", f"{explanation} Don't share it.", shown)
+    for name, what in _EXPOSED.items():
+        if count := int(scores.get(name, 0)):
+            explanation = (
+                f"About {count:,} real {what} can be found in the synthetic data, beyond what chance explains."
+            )
+            return Verdict("Privacy", "poor", "Copying found", f"{explanation} Don't share it.", shown)
     if "copied" not in scores:
         return Verdict(
             "Privacy", "unknown", "Not measured", "There are too few windows to look for copies among.", shown

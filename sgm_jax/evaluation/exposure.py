@@ -1,0 +1,147 @@
+"""Asking of each real row whether the synthetic data exposes it.
+
+Honest synthetic data also hits some real rows, above all in a coarse table. So the real rows are put in order, the
+least likely to be hit first, and every beginning of that list has its hits set against what chance would give. One
+copy of a rare row shows that way, and so do too many copies of ordinary ones.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammainc
+
+from sgm_jax.data.formulas import find_formulas
+from sgm_jax.data.marginal import Extent, grid_step
+from sgm_jax.evaluation.copying import nearest, probe_count
+from sgm_jax.evaluation.points import as_points
+from sgm_jax.evaluation.table_scores import some_rows
+from sgm_jax.privacy.linking import cell_hashes, first_rows
+from sgm_jax.privacy.owners import Owners
+
+LEEWAY, SIGNIFICANCE = 2, 0.01
+"""Hits count as exposure if twice the estimated chance would give as many less than one time in a hundred."""
+NEAR = 1 / 3
+"""A near copy is at most this share of the way from its row to the next real one."""
+_BINS, _TAIL = 10, 10
+_DEPENDENCE = 1000
+"""How much likelier than under independence a row may be, where nothing like it has been seen at all."""
+
+
+def exposed(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[bool], owners: Owners) -> int:
+    """How many real rows are in the synthetic data, exactly or nearly, beyond chance. Both are matrices of values."""
+    if min(len(real), len(synthetic)) < 3 or real.shape[1] == 0:
+        return 0
+    numbers = {index: real[:, index] for index, category in enumerate(categories) if not category}
+    computed = {index for index, formula in find_formulas(numbers).items() if formula.exact}
+    kept = [index for index in range(real.shape[1]) if index not in computed]
+    pairs = [_comparable(real[:, index], synthetic[:, index], categories[index]) for index in kept]
+    real, synthetic = (np.array(side).T for side in zip(*pairs, strict=True))
+    categories = [categories[index] for index in kept]
+    return max(_exact_copies(real, synthetic, categories, owners), _near_copies(real, synthetic, categories))
+
+
+def _comparable(real: np.ndarray, synthetic: np.ndarray, category: bool) -> tuple[np.ndarray, np.ndarray]:
+    """On the coarser of the two grids, so that rounding or single precision doesn't disguise a copy."""
+    if category:
+        return real, synthetic
+    distinct = [pd.unique(side[~np.isnan(side)]) for side in (real, synthetic)]
+    if np.array_equal(distinct[1].astype(np.float32), distinct[1]) and np.any(distinct[0] % 1):
+        return real.astype(np.float32).astype(float), synthetic
+    grid = Extent(0, 0, max(grid_step(side) for side in distinct) if len(distinct[1]) > 2 * _BINS else 0)
+    return grid.snap(real), grid.snap(synthetic)
+
+
+def _beyond_chance(hits: np.ndarray, expected: np.ndarray) -> int:
+    """Both are running totals."""
+    unlikely = (hits > 0) & (gammainc(np.maximum(hits, 1), LEEWAY * expected) < SIGNIFICANCE)
+    return int(np.ceil((hits - expected)[unlikely].max(initial=0)))
+
+
+def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[bool], owners: Owners) -> int:
+    """Chance is judged by near misses, which differ from a real row in one cell, and by real rows that meet."""
+    hashes, theirs = (sum(map(cell_hashes, side.T, range(side.shape[1]))) for side in (real, synthetic))
+    row, distinct = pd.factorize(np.asarray(hashes))
+    holders, copies = owners.support(row, len(distinct)), np.bincount(row)
+    holders = np.minimum(holders, copies // np.gcd.reduce(copies))
+    others = first_rows(np.asarray(theirs))
+    real, synthetic, theirs = real[first_rows(row)], synthetic[others], np.asarray(theirs)[others]
+    hit = pd.Index(distinct).isin(theirs)
+    if not np.any(hit & (holders < owners.least)):
+        return 0
+
+    cells = [_Cells(*pair, category, hit) for *pair, category in zip(real.T, synthetic.T, categories, strict=True)]
+    log_share = sum(np.log(own.share) for own in cells)
+    order = np.argsort(log_share, kind="stable")
+    order = order[holders[order] < owners.least]
+    expected = np.cumsum((holders * (holders - 1.0))[order]) * len(others) / holders.sum()
+    for place, own in enumerate(cells):
+        rests = distinct - cell_hashes(real[:, place], place), theirs - cell_hashes(synthetic[:, place], place)
+        expected = np.maximum(expected, np.cumsum(((own.beside(*rests) - hit) * own.odds)[order]))
+    # With no near miss at all, chance is still not nil, but less than one near miss would have made it.
+    one_miss = 1 / sum(1 / np.maximum(own.odds, 1e-12) for own in cells)
+    independent = _DEPENDENCE * len(synthetic) * np.exp(np.asarray(log_share))
+    unseen = np.minimum(
+        np.cumsum(np.asarray(one_miss)[order]) / np.arange(1, len(order) + 1), np.cumsum(independent[order])
+    )
+    return _beyond_chance(np.cumsum(hit[order]), expected + unseen)
+
+
+class _Cells:
+    """One column of the distinct rows, cut into bins. A category is one bin."""
+
+    def __init__(self, real: np.ndarray, synthetic: np.ndarray, category: bool, hit: np.ndarray) -> None:
+        present = real[~np.isnan(real)]
+        edges = np.zeros(0) if category or len(present) == 0 else _edges(present)
+        self.bins, self.their_bins = (np.searchsorted(edges, side) for side in (real, synthetic))
+        value = pd.factorize(np.concatenate([real, synthetic]), use_na_sentinel=False)[0]
+        ours, theirs = (
+            np.bincount(part, minlength=value.max() + 1)[value[: len(real)]] for part in np.split(value, [len(real)])
+        )
+        in_bin, theirs_in_bin = (
+            np.bincount(bins, minlength=len(edges) + 1)[self.bins] for bins in (self.bins, self.their_bins)
+        )
+        # Good and Turing's estimate of how likely a value that was seen once is to come again.
+        again = min(1, np.sum(ours == 2) / max(1, np.sum(ours == 1)))
+        within = np.maximum((ours - 1 + again) / in_bin, (theirs - hit) / np.maximum(theirs_in_bin, 1))
+        if not category and len(present):
+            widths = np.diff([present.min(), *edges, present.max()])[self.bins]
+            step = grid_step(pd.unique(present))
+            within = np.maximum(within, step / np.maximum(widths + step, 1e-300))
+        within = np.clip(within, 1e-9, 1)
+        self.share = within * in_bin / len(real)
+        self.odds = within / np.maximum(1 - within, 0.05)
+
+    def beside(self, rest: np.ndarray, their_rest: np.ndarray) -> np.ndarray:
+        """For each real row, the synthetic ones with the same other cells, and this one in the same bin."""
+        counts = pd.Series(their_rest + self.their_bins.astype(np.uint64)).value_counts()
+        return counts.reindex(rest + self.bins.astype(np.uint64), fill_value=0).to_numpy()
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    """Each bin has several distinct values, so that there is something to miss by."""
+    distinct = np.unique(values)
+    bins = min(_BINS, len(distinct) // 5)
+    return distinct[np.arange(1, bins) * len(distinct) // max(1, bins)]
+
+
+def _near_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[bool]) -> int:
+    """Chance is judged by how near synthetic rows come to each other, on the same measure."""
+    real, synthetic = as_points(
+        [pd.DataFrame(side).drop_duplicates().to_numpy() for side in (real, synthetic)], categories
+    )
+    if min(len(real), len(synthetic)) < _TAIL:
+        return 0
+    count = probe_count(max(len(real), len(synthetic)))
+    ours, theirs = some_rows(real, count), some_rows(synthetic, count)
+    with np.errstate(all="ignore"):
+        found = nearest(synthetic, ours, 1)[0][:, 0] / nearest(real, ours, 2)[0][:, 1]
+        usual = nearest(synthetic, theirs, 2)[0][:, 1] / nearest(real, theirs, 1)[0][:, 0]
+    found, usual = np.sort(found[(found > 0) & (found < NEAR)]), np.sort(usual[usual > 0])
+    if len(usual) < _TAIL:
+        return 0
+    # Below the few nearest, the count is taken to fall only as fast as it would along a line.
+    tail = usual[_TAIL - 1]
+    below = np.where(found < tail, _TAIL * found / tail, np.searchsorted(usual, found, "right"))
+    beyond = _beyond_chance(np.arange(1, len(found) + 1), below * len(ours) / len(theirs))
+    return round(beyond * len(real) / len(ours))
