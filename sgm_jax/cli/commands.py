@@ -134,6 +134,8 @@ def report(options: Namespace) -> None:
         time=options.time,
         entity=options.entity,
         kinds=hints.kinds,
+        owner=hints.owner,
+        public=hints.public,
         missing=hints.missing,
         date_format=options.date_format,
     )

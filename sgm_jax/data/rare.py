@@ -70,15 +70,7 @@ def _as_identifier(column: Column, frame: pd.DataFrame, reason: str) -> tuple[Co
 
 def _withheld(column: Column, values: np.ndarray) -> tuple[Column, np.ndarray]:
     form = replace(column.form, levels=()) if isinstance(column.form, LabelForm) else column.form
-    form = replace(form, dtype=nullable(form.dtype))
     return replace(column, form=form), np.full(len(values), np.nan)
-
-
-def nullable(dtype: str) -> str:
-    """NumPy's whole numbers and booleans can't be missing."""
-    return {"bool": "boolean"}.get(
-        dtype, dtype.replace("uint", "UInt").replace("int", "Int") if dtype.isalnum() else dtype
-    )
 
 
 def _pooled(column: Column, form: LabelForm, values: np.ndarray, owners: Owners) -> tuple[Column, np.ndarray] | None:

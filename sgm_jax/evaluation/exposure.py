@@ -6,10 +6,11 @@ copy of a rare row shows that way, and so do too many copies of ordinary ones.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammainc
+from scipy.special import gammainc, gammaincc
 
 from sgm_jax.data.formulas import find_formulas
 from sgm_jax.data.marginal import Extent, grid_step
@@ -54,7 +55,9 @@ def _comparable(real: np.ndarray, synthetic: np.ndarray, category: bool) -> tupl
 
 def _beyond_chance(hits: np.ndarray, expected: np.ndarray) -> int:
     """Both are running totals."""
-    unlikely = (hits > 0) & (gammainc(np.maximum(hits, 1), LEEWAY * expected) < SIGNIFICANCE)
+    counts = np.maximum(hits, 1.0)
+    # Each further hit is one more chance for a false alarm, so it is held to a stricter level.
+    unlikely = (hits > 0) & (gammainc(counts, LEEWAY * expected) < SIGNIFICANCE / counts**3)
     return int(np.ceil((hits - expected)[unlikely].max(initial=0)))
 
 
@@ -70,52 +73,64 @@ def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[
     if not np.any(hit & (holders < owners.least)):
         return 0
 
-    cells = [_Cells(*pair, category, hit) for *pair, category in zip(real.T, synthetic.T, categories, strict=True)]
-    log_share = sum(np.log(own.share) for own in cells)
-    order = np.argsort(log_share, kind="stable")
+    columns = [_binned(real[:, place], synthetic[:, place], own, hit) for place, own in enumerate(categories)]
+    log_chance = np.sum([np.log(column.share) for column in columns], 0)
+    order = np.argsort(log_chance, kind="stable")
     order = order[holders[order] < owners.least]
     expected = np.cumsum((holders * (holders - 1.0))[order]) * len(others) / holders.sum()
-    for place, own in enumerate(cells):
-        rests = distinct - cell_hashes(real[:, place], place), theirs - cell_hashes(synthetic[:, place], place)
-        expected = np.maximum(expected, np.cumsum(((own.beside(*rests) - hit) * own.odds)[order]))
-    # With no near miss at all, chance is still not nil, but less than one near miss would have made it.
-    one_miss = 1 / sum(1 / np.maximum(own.odds, 1e-12) for own in cells)
-    independent = _DEPENDENCE * len(synthetic) * np.exp(np.asarray(log_share))
-    unseen = np.minimum(
-        np.cumsum(np.asarray(one_miss)[order]) / np.arange(1, len(order) + 1), np.cumsum(independent[order])
-    )
-    return _beyond_chance(np.cumsum(hit[order]), expected + unseen)
+    for place, column in enumerate(columns):
+        ours = distinct - cell_hashes(real[:, place], place) + column.bins
+        theirs_too = pd.Series(theirs - cell_hashes(synthetic[:, place], place) + column.synthetic_bins)
+        near_misses = theirs_too.value_counts().reindex(ours, fill_value=0).to_numpy() - hit
+        expected = np.maximum(expected, np.cumsum((near_misses * column.odds)[order]))
+    # Where there is no near miss at all, chance is not nil, but it is less than one would have made it.
+    one_miss = 1 / np.sum([1 / column.odds for column in columns], 0)
+    independent = _DEPENDENCE * len(synthetic) * np.exp(log_chance)
+    unseen = np.minimum(np.cumsum(one_miss[order]) / np.arange(1, len(order) + 1), np.cumsum(independent[order]))
+    replayed = _too_few_missed(hit, holders, len(others))
+    return max(replayed, _beyond_chance(np.cumsum(hit[order]), expected + unseen))
 
 
-class _Cells:
-    """One column of the distinct rows, cut into bins. A category is one bin."""
+def _too_few_missed(hit: np.ndarray, holders: np.ndarray, synthetic_rows: int) -> int:
+    """In a coarse table, chance hits most rows. It still misses many of those that one owner holds, as no replay does."""
+    lone, pairs = holders == 1, np.sum(holders == 2)
+    if not lone.any():
+        return 0
+    again = 2 * (pairs + 2 * np.sqrt(pairs + 1)) / lone.sum()
+    expected = lone.sum() * np.exp(-again * synthetic_rows / holders.sum())
+    missed = np.sum(lone & ~hit)
+    return int(expected - missed) if gammaincc(missed + 1, expected / LEEWAY) < SIGNIFICANCE / 10 else 0
 
-    def __init__(self, real: np.ndarray, synthetic: np.ndarray, category: bool, hit: np.ndarray) -> None:
-        present = real[~np.isnan(real)]
-        edges = np.zeros(0) if category or len(present) == 0 else _edges(present)
-        self.bins, self.their_bins = (np.searchsorted(edges, side) for side in (real, synthetic))
-        value = pd.factorize(np.concatenate([real, synthetic]), use_na_sentinel=False)[0]
-        ours, theirs = (
-            np.bincount(part, minlength=value.max() + 1)[value[: len(real)]] for part in np.split(value, [len(real)])
-        )
-        in_bin, theirs_in_bin = (
-            np.bincount(bins, minlength=len(edges) + 1)[self.bins] for bins in (self.bins, self.their_bins)
-        )
-        # Good and Turing's estimate of how likely a value that was seen once is to come again.
-        again = min(1, np.sum(ours == 2) / max(1, np.sum(ours == 1)))
-        within = np.maximum((ours - 1 + again) / in_bin, (theirs - hit) / np.maximum(theirs_in_bin, 1))
-        if not category and len(present):
-            widths = np.diff([present.min(), *edges, present.max()])[self.bins]
-            step = grid_step(pd.unique(present))
-            within = np.maximum(within, step / np.maximum(widths + step, 1e-300))
-        within = np.clip(within, 1e-9, 1)
-        self.share = within * in_bin / len(real)
-        self.odds = within / np.maximum(1 - within, 0.05)
 
-    def beside(self, rest: np.ndarray, their_rest: np.ndarray) -> np.ndarray:
-        """For each real row, the synthetic ones with the same other cells, and this one in the same bin."""
-        counts = pd.Series(their_rest + self.their_bins.astype(np.uint64)).value_counts()
-        return counts.reindex(rest + self.bins.astype(np.uint64), fill_value=0).to_numpy()
+class _Binned(NamedTuple):
+    """One column of the distinct rows. A near miss stays within a bin, and a category is one bin."""
+
+    bins: np.ndarray
+    synthetic_bins: np.ndarray
+    share: np.ndarray
+    """For each real cell, the chance that a new one equals it."""
+    odds: np.ndarray
+    """Those that a new cell in its bin does."""
+
+
+def _binned(real: np.ndarray, synthetic: np.ndarray, category: bool, hit: np.ndarray) -> _Binned:
+    present = real[~np.isnan(real)]
+    measured = not category and len(present) > 0
+    edges = _edges(present) if measured else np.zeros(0)
+    bins, their_bins = (np.searchsorted(edges, side) for side in (real, synthetic))
+    in_bin, theirs_in_bin = (np.bincount(side, minlength=len(edges) + 1)[bins] for side in (bins, their_bins))
+    value, distinct = pd.factorize(np.concatenate([real, synthetic]), use_na_sentinel=False)
+    own, their_values = np.split(value, [len(real)])
+    ours, theirs = (np.bincount(side, minlength=len(distinct))[own] for side in (own, their_values))
+    # Good and Turing's estimate of how likely a value that was seen once is to come again.
+    again = min(1, np.sum(ours == 2) / max(1, np.sum(ours == 1)))
+    within = np.maximum((ours - 1 + again) / in_bin, (theirs - hit) / np.maximum(theirs_in_bin, 1))
+    if measured and (step := grid_step(pd.unique(present))):
+        widths = np.diff([present.min(), *edges, present.max()])
+        within = np.maximum(within, step / (widths[bins] + step))
+    within = np.clip(within, 1e-9, 1)
+    odds = within / np.maximum(1 - within, 0.05)
+    return _Binned(bins.astype(np.uint64), their_bins.astype(np.uint64), within * in_bin / len(real), odds)
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -137,7 +152,7 @@ def _near_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[b
     with np.errstate(all="ignore"):
         found = nearest(synthetic, ours, 1)[0][:, 0] / nearest(real, ours, 2)[0][:, 1]
         usual = nearest(synthetic, theirs, 2)[0][:, 1] / nearest(real, theirs, 1)[0][:, 0]
-    found, usual = np.sort(found[(found > 0) & (found < NEAR)]), np.sort(usual[usual > 0])
+    found, usual = np.sort(found[(found > 0) & (found < NEAR)]), np.sort(usual[(usual > 0) & np.isfinite(usual)])
     if len(usual) < _TAIL:
         return 0
     # Below the few nearest, the count is taken to fall only as fast as it would along a line.

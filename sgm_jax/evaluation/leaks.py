@@ -39,7 +39,7 @@ def exposed_owners(comparison: Comparison) -> int | None:
         if own:
             rows = first_rows(grouping.owner)
             categories = [comparison.categories[index] for index in own]
-            counts.append(exposed(real[np.ix_(rows, own)], synthetic[:, own], categories, Owners()))
+            counts.append(exposed(real[rows][:, own], synthetic[:, own], categories, Owners()))
     return max(counts, default=None)
 
 

@@ -98,7 +98,7 @@ def _leak_scores(comparison: Comparison, series: SeriesComparison | None) -> dic
     counts = {
         "exposed_rows": exposed_rows(comparison),
         "exposed_owners": exposed_owners(comparison),
-        "exposed_stretches": series and exposed_stretches(comparison, series),
+        "exposed_stretches": exposed_stretches(comparison, series) if series else None,
     }
     return {name: float(count) for name, count in counts.items() if count is not None}
 

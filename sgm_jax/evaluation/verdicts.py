@@ -6,7 +6,7 @@ from typing import Literal
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 
-COPIED_LIMIT = 0.03
+COPIED_LIMIT, STRAY_COPIES = 0.03, 2
 _EXPOSED = {"exposed_rows": "row(s)", "exposed_owners": "owner(s)", "exposed_stretches": "stretch(es) of time"}
 
 
@@ -92,21 +92,22 @@ def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
         share = scores["repeated_identifiers"]
         explanation = f"{'Some' if share < 0.01 else f'{share:.0%}'} of one identifier column's cells are real ones."
         return Verdict("Privacy", "poor", "Copying: real identifiers appear", f"{explanation} Don't share it.", shown)
-    for name, what in _EXPOSED.items():
-        if count := int(scores.get(name, 0)):
-            explanation = (
-                f"About {count:,} real {what} can be found in the synthetic data, beyond what chance explains."
-            )
-            return Verdict("Privacy", "poor", "Copying found", f"{explanation} Don't share it.", shown)
-    if "copied" not in scores:
+    exposed, what = max((int(scores.get(name, 0)), what) for name, what in _EXPOSED.items())
+    found = f"{exposed:,} real {what} can be found in the synthetic data, which chance would seldom bring about."
+    if exposed > STRAY_COPIES:
+        return Verdict("Privacy", "poor", "Copying found", f"About {found} Don't share it.", shown)
+    if "copied" not in scores and not exposed:
         return Verdict(
             "Privacy", "unknown", "Not measured", "There are too few windows to look for copies among.", shown
         )
-    if scores["copied"] > max(COPIED_LIMIT, min(0.08, noise)):
+    if scores.get("copied", 0) > max(COPIED_LIMIT, min(0.08, noise)):
         explanation = (
             f"About {scores['copied']:.0%} of the synthetic data is a copy or a near copy of real data. Don't share it."
         )
         return Verdict("Privacy", "poor", "Copying found", explanation, shown)
+    if exposed:
+        explanation = f"{found} If it was chance, another sample won't show it."
+        return Verdict("Privacy", "fair", "Real data appears, perhaps by coincidence", explanation, shown)
     if scores.get("memorised", 0) > 0.2 + 15 * noise or scores.get("novelty", 1) < 0.7:
         explanation = "No outright copies, but it lies nearer to the training data than other real data does."
         return Verdict("Privacy", "fair", "Close to the training data", explanation, shown)

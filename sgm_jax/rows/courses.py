@@ -90,15 +90,18 @@ def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, 
 def stage_of(course: Course, seconds: float | None = None) -> Stage[Learner]:
     """Its data is the course's data and pool."""
     safe_steps = SAFE_PASSES * course.steps_per_pass
+    usual = min(500, -(-course.steps // 20))
+    # A few owners are learned by heart in a few steps, so they are checked more often, though for no shorter a time.
+    every = min(usual, max(FEWEST_STEPS_APART, usual // 8, round(safe_steps)))
     return Stage(
         course.name,
         course.steps,
         partial(_step, course),
         course.settings,
         partial(_held_out_loss, course) if len(course.pool.validation) else None,
-        validate_every=min(500, -(-course.steps // 20), max(FEWEST_STEPS_APART, round(safe_steps))),
+        validate_every=every,
         validate_from=safe_steps,
-        patience=4,
+        patience=4 * usual // every,
         steps_per_call=scaled_for_device(25),
         seconds=seconds,
         finale=FINALE,

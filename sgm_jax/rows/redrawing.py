@@ -75,7 +75,7 @@ def _redrawn(
     model = RowModel(layout, replace(architecture_for(layout, grouping.count), revealing=0.0))
     context = _features(fields, cells, [place for place in range(len(fields)) if place not in own])
     rows = _evenly_by_owner(grouping, generator)
-    examples = Examples(layout.intervals(Cells(*(part[np.ix_(rows, own)] for part in cells))), context[rows])
+    examples = Examples(layout.intervals(Cells(*(part[:, own][rows] for part in cells))), context[rows])
     pool = pool_of_rows(split_by_owner(Owners((grouping,)).take(rows), len(rows), generator))
     courses = row_courses(model, examples, pool, WORK, budget, prefix)
     trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)

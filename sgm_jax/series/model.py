@@ -81,13 +81,10 @@ class SeriesModel(StoredModel, ABC):
         """The rows of `sample` in frames of whole sequences, for more than memory holds."""
         key, schema = key_from(seed), self.schema
         generator = generator_from(key)
-        whole = self._request(require_count("n", n, 1), length, given, complete, generator)
-        longest, rows_done = whole.length or schema.window, 0
-        for chunk in even_chunks(n, max(CHUNK_SEQUENCES, CHUNK_ROWS // longest)):
-            own = slice(chunk.start, chunk.stop)
-            request = whole._replace(
-                starts=whole.starts[own], given=whole.given and [part[own] for part in whole.given]
-            )
+        requests = self._requests(require_count("n", n, 1), length, given, complete, generator)
+        rows_done = 0
+        for chunk, request in requests:
+            longest = request.length or schema.window
             drawn = self.draw(subkey(key, chunk.start), request, monitor.within(chunk.start / n, chunk.stop / n))
             entities, steps = np.repeat(np.arange(len(chunk)), drawn.lengths), counting_up(drawn.lengths)
             positions = request.starts[entities] + elapsed(drawn, steps)
@@ -147,9 +144,10 @@ class SeriesModel(StoredModel, ABC):
             values = codec.obeying_rules(codec.recomputed(moved, still, cells), still, bounded)
         return values
 
-    def _request(
+    def _requests(
         self, count: int, length: int | None, given: Given | None, complete: bool, generator: np.random.Generator
-    ) -> Request:
+    ) -> Iterator[tuple[range, Request]]:
+        """One for each chunk of the sequences, made only when it is due."""
         schema, timeline = self.schema, self.schema.timeline
         frame = pd.DataFrame() if given is None or len(given) == 0 else given_frame(given, None)
         times = [column.name for column in timeline.clock.columns]
@@ -162,16 +160,21 @@ class SeriesModel(StoredModel, ABC):
         length = len(frame) if scenario else schema.window if length is None and schema.entity is None else length
         length = length if length is None else require_count("length", length, 1)
         room = 0 if schema.entity or length is None else (length - 1) * timeline.usual_gap
-        starts = timeline.draw_starts(generator, count, room)
-        if frame.empty:
-            return Request(starts, length, None, complete)
-        frame = frame if scenario else given_frame(frame, count).iloc[np.arange(count) % len(frame)]
+        starts, values = None, None
+        if not frame.empty:
+            frame = frame if scenario else given_frame(frame, count)
         if not set(times).isdisjoint(frame.columns):
-            positions = timeline.grid.positions(timeline.clock.moments(frame))
-            starts = np.full(count, positions[0]) if scenario else positions
-        values = schema.codec.solve_terms(given_values(schema.codec, frame.drop(columns=times, errors="ignore")))
-        shaped = [np.broadcast_to(array, (count, len(array))) if scenario else array[:, None] for array in values]
-        return Request(starts, length, shaped if set(frame.columns) - set(times) else None, complete)
+            starts = timeline.grid.positions(timeline.clock.moments(frame))[: 1 if scenario else None]
+        if set(frame.columns) - set(times):
+            values = schema.codec.solve_terms(given_values(schema.codec, frame.drop(columns=times, errors="ignore")))
+            values = [array[None] if scenario else array[:, None] for array in values]
+        for chunk in even_chunks(count, max(CHUNK_SEQUENCES, CHUNK_ROWS // (length or schema.window))):
+            drawn_starts, turns = timeline.draw_starts(generator, len(chunk), room), np.array(chunk)
+            own_starts = drawn_starts if starts is None else starts[turns % len(starts)]
+            yield (
+                chunk,
+                Request(own_starts, length, values and [array[turns % len(array)] for array in values], complete),
+            )
 
 
 def at_steps(given: np.ndarray, entities: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from sgm_jax import InputError
 from sgm_jax.data.codec_fitting import fit_codec
 from sgm_jax.data.describing import Hints
 from sgm_jax.data.marginal import fit_marginal
+from sgm_jax.privacy.owners import Owners
 
 N = 300
 RNG = np.random.default_rng(0)
@@ -41,12 +42,13 @@ COLUMNS = {
 
 
 def round_trip(frame, **hints):
-    codec, values = fit_codec(frame, Hints(**hints))
+    encoded = fit_codec(frame, Hints(**hints))
+    codec, values = encoded.codec, encoded.values
     return codec.frame(codec.join(codec.split(values)).values, RNG)
 
 
 def column_of(frame, name, **hints):
-    return next(column for column in fit_codec(frame, Hints(**hints))[0].columns if column.name == name)
+    return next(column for column in fit_codec(frame, Hints(**hints)).codec.columns if column.name == name)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -61,7 +63,7 @@ def test_a_marginal_matches_its_column_and_keeps_no_lone_value(seed):
     rng = np.random.default_rng(seed)
     values = rng.lognormal(2, 1, rng.integers(500, 5000)).round(seed % 4 + 2)
     values[rng.random(len(values)) < 0.1] = 20.0
-    marginal = fit_marginal(values)
+    marginal = fit_marginal(values, Owners())
     drawn = marginal.quantile(np.linspace(0, 1, 20_001))
     at = np.quantile(values, np.linspace(0.02, 0.98, 30))
     np.testing.assert_allclose((drawn[:, None] <= at).mean(0), (values[:, None] <= at).mean(0), atol=0.012)
@@ -84,7 +86,7 @@ def test_functions_of_other_columns_are_computed():
         }
     )
     frame = frame.assign(cost=(a * b).round(2), fahrenheit=(1.8 * b + 32).round(1), when=when, weekday=when.day_name())
-    computed = [column.name for column in fit_codec(frame)[0].columns if column.computed]
+    computed = [column.name for column in fit_codec(frame).codec.columns if column.computed]
     assert computed == ["total", "copy", "code", "cost", "fahrenheit", "weekday"]
 
 
@@ -110,7 +112,7 @@ def test_identifiers_come_back_as_surrogates_even_when_they_repeat(name, cells):
 @pytest.mark.parametrize(
     ("name", "cells", "kind"),
     [
-        ("store_id", CHOICE, "number"),
+        ("store_id", CHOICE, "category"),
         ("x", RNG.choice(np.arange(100, 900, 20) * 100 - 1, N), "number"),
         ("x", RNG.normal(101_325, 8, N).round(), "number"),
         ("phone", np.array(["yes", "no", "no"])[CHOICE], "category"),
@@ -131,19 +133,9 @@ def test_a_kind_can_be_overridden():
     assert {name: column_of(frame, name, kinds=kinds).form.kind for name in frame} == kinds
 
 
-def test_a_rare_level_is_replaced_by_one_that_fits_its_row(orders):
-    restored = round_trip(orders)
-    rare = orders["zone"] == "Secret Cove"
-    assert restored["zone"][rare].isin(["zone e", "zone f", "zone g", "zone h"]).all()
-    assert restored["zone"][~rare].equals(orders["zone"][~rare])
-
-
-def test_one_customers_value_is_not_common_however_many_orders_repeat_it():
-    customer = RNG.integers(0, 30, N)
-    frame = pd.DataFrame(
-        {"customer_id": customer, "town": np.where(customer == 0, "Tiny", np.where(customer % 2, "A", "B"))}
-    )
-    assert column_of(frame, "town").form.levels == ("A", "B")
+def test_tiny_values_are_not_rounded_to_the_grid_of_one_large_one():
+    frame = pd.DataFrame({"x": np.append(1.0, RNG.lognormal(size=N) * 1e-9)})
+    assert (round_trip(frame)["x"] > 0).all()
 
 
 def test_markers_come_back_as_written():

@@ -19,14 +19,14 @@ PRICES = pd.DataFrame(
 
 
 def test_orderings_are_found_only_between_columns_of_like_scale():
-    assert {rule.text for rule in fit_codec(PRICES)[0].rules} == {"open <= day high", "close <= day high"}
+    assert {rule.text for rule in fit_codec(PRICES).codec.rules} == {"open <= day high", "close <= day high"}
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_shuffled_rows_are_repaired_to_obey_every_rule(seed):
-    codec, values = fit_codec(PRICES, Hints(rules=["open + close < 2 * `day high` + 0.5", "volume >= 10 * open - 150"]))
+    encoded = fit_codec(PRICES, Hints(rules=["open + close < 2 * `day high` + 0.5", "volume >= 10 * open - 150"]))
     rng = np.random.default_rng(seed)
-    first, high, close, volume = codec.obeying_rules([rng.permutation(column) for column in values])
+    first, high, close, volume = encoded.codec.obeying_rules([rng.permutation(own) for own in encoded.values])
     assert (first <= high).all() and (close <= high).all() and (volume >= 10 * first - 150).all()
 
 

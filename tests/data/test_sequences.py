@@ -32,7 +32,7 @@ def test_a_grid_is_found_in_shuffled_rows_and_continued(name):
     plan = plan_series(frame[:-50].sample(frac=1, random_state=0), time="t")
     timeline = plan.schema.timeline
     assert timeline.regular
-    np.testing.assert_array_equal(plan.values[1], VALUES[:-50])
+    np.testing.assert_array_equal(plan.encoded.values[1], VALUES[:-50])
     written = timeline.clock.written(timeline.moments(plan.order.positions[0] + np.arange(N)))["t"]
     pd.testing.assert_series_equal(written, frame["t"], check_names=False)
 
@@ -49,7 +49,7 @@ def test_a_date_and_a_time_in_separate_columns(within):
 def test_no_window_spans_a_long_gap_or_mixes_held_out_rows_with_others():
     times = np.arange(N) + 1000 * (np.arange(N) >= 200)
     plan = plan_series(pd.DataFrame({"t": times, "x": VALUES}), time="t")
-    held = held_out_rows(plan.order, 24, 0.1)
+    held = held_out_rows(plan.order.entities, 24, 0.1)
     starts, stops = window_starts(plan.order.follows(plan.schema.timeline), held, 24)
     assert held.any() and (times[stops - 1] - times[starts] == 23).all()
     assert all(len(set(held[start:stop])) == 1 for start, stop in zip(starts, stops, strict=True))
