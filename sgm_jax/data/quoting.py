@@ -78,7 +78,9 @@ def rows_of(lines: pd.Series, dialect: Dialect, width: int) -> pd.Series:
 def _end_of_row(lines: list[str], start: int, dialect: Dialect, width: int) -> int:
     """Just past the row's last line."""
     stop, ending = start + 1, dialect.ending(lines[start])
-    while ending == "open" and stop < len(lines):
+    cells_closed = 0
+    while ending == "open" and stop < len(lines) and cells_closed <= width:
+        cells_closed += '"' in lines[stop].replace('""', "")
         stop, ending = stop + 1, dialect.ending('"' + lines[stop])
     return stop if ending == "closed" and not _are_rows(lines[start:stop], dialect, width) else start + 1
 

@@ -187,6 +187,12 @@ def test_a_long_cell_takes_no_long_time(tmp_path, cell):
     assert time.process_time() - start < 5
 
 
+def test_marks_that_never_close_take_no_long_time(read):
+    start = time.process_time()
+    assert read(["size,n,title", *rows('5",{i},"Hello', 20_000)])["n"].tolist() == list(range(20_000))
+    assert time.process_time() - start < 10
+
+
 def test_published_files_with_spaces_and_two_digit_years(real_data):
     assert sgm_jax.read(real_data("CDNOW_sample.txt")).shape == (6919, 5)
     assert sgm_jax.read(real_data("HRDataset_v14.csv"))["DOB"].dt.year.between(1951, 1992).all()
