@@ -62,7 +62,7 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
     if isinstance(form, Surrogate):
         treatment = f"replaced with surrogates ({form.reason})"
         if column.link is not None:
-            treatment += f", in step with {codec.columns[column.link].name}"
+            treatment += f", in step with {codec.columns[column.link.source].name}"
     elif column.missing_share < 1 and (column.fields == (ABSENT,) or getattr(form, "levels", None) == ()):
         return form.kind, _percent(column.missing_share), f"left empty: fewer than {MIN_SUPPORT} {holders} fill it"
     elif lookup := column.lookup:

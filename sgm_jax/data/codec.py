@@ -38,6 +38,15 @@ class Joined(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Link:
+    """What settles an identifier: a manager's name goes with their id, and an order's customer with the order."""
+
+    source: int
+    merged: float = 1.0
+    """How many of the source's values share each of the identifier's."""
+
+
+@dataclass(frozen=True)
 class Column:
     name: Scalar
     form: Annotated[Form, Discriminator("kind")]
@@ -51,9 +60,7 @@ class Column:
     fields: tuple[Field, ...] = ()
     """They model what the formula leaves: one field, or a date's week, weekday and time of day."""
     extent: Extent | None = None
-    link: int | None = None
-    """For an identifier, the column that settles it: a manager's name goes with their id, and an order's customer
-    with the order."""
+    link: Link | None = None
 
     @property
     def computed(self) -> bool:
@@ -244,14 +251,10 @@ class Codec:
             form, link = self.columns[index].form, self.columns[index].link
             if not isinstance(form, Surrogate):
                 return np.nan_to_num(values[index], nan=-1).astype(int) + 1
-            if link is None:
-                return form.serials(count, generator)
-            finer = self.columns[link].form
-            share = min(1, finer.rows_per_value / form.rows_per_value) if isinstance(finer, Surrogate) else 1
-            return (serials(link) * (1 if share > 0.9 else share)).astype(int)
+            return (serials(link.source) / link.merged).astype(int) if link else form.serials(count, generator)
 
         def cells(index: int, column: Column) -> pd.Series:
-            by_level = column.link is not None and self.columns[column.link].form.kind == "category"
+            by_level = column.link is not None and self.columns[column.link.source].form.kind == "category"
             column = column.numbering(0 if by_level else done, total)
             if isinstance(column.form, Surrogate):
                 return column.written(column.form.written(serials(index), generator).mask(np.isnan(values[index])))

@@ -253,5 +253,5 @@ def likely_twins(columns: Mapping[int, np.ndarray]) -> dict[int, list[int]]:
     for place, own in enumerate(sample):
         equal, by_chance = (np.count_nonzero(sample[:place] == cells, axis=1) for cells in (own, np.roll(own, 1)))
         best = np.argsort(4 * by_chance - equal, kind="stable")[:_MOST_TWIN_CANDIDATES]
-        likely[indices[place]] = [indices[other] for other in np.sort(best) if equal[other] > by_chance[other]]
+        likely[indices[place]] = [indices[other] for other in np.sort(best) if equal[other] > 2 * by_chance[other]]
     return likely

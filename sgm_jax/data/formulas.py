@@ -6,13 +6,15 @@ constant; a bill that adds one of a few fees to its items leaves a category.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
+from scipy.linalg.blas import dtpsv
 
 from sgm_jax.data.marginal import grid_step
 
 _SAMPLE_ROWS = 3000
-_MAX_PRODUCT_COLUMNS = 60
+_MAX_PRODUCT_COLUMNS, _MAX_EARLIER_DATES = 60, 30
 
 
 @dataclass(frozen=True)
@@ -49,25 +51,66 @@ def find_formulas(values: Mapping[int, np.ndarray]) -> dict[int, Formula]:
     names, spread = list(dense), sample.std(0)
     scaled = (sample - sample.mean(0)) / np.where(spread > 0, spread, 1)
     gram = scaled.T @ scaled / len(scaled)
-    free: list[int] = []
+    regression, used = _Regression(gram), _terms_of(formulas)
     for position in np.flatnonzero(spread > 0).tolist():
         if names[position] in formulas:
             continue
-        fit = np.linalg.solve(gram[np.ix_(free, free)] + 1e-12 * np.eye(len(free)), gram[free, position])
-        if free and fit @ gram[free, position] > 0.9:
-            weights = {names[other]: w for other, w in zip(free, fit * spread[position] / spread[free], strict=True)}
-            used = {index for formula in formulas.values() for index, _ in formula.terms}
-            formulas |= _test_weights(names[position], weights, values, used)
-        free = [other for other in (*free, position) if names[other] not in formulas]
+        free, found = regression.columns, {}
+        if (fit := regression.fit(position)) is not None:
+            source = names[free[np.abs(fit).argmax()]]
+            weights = fit * spread[position] / spread[free]
+            signs = {names[free[place]]: float(np.sign(weights[place])) for place in _near_one(weights)}
+            found = _test_weights(names[position], signs, source, values, used)
+        formulas, used = formulas | found, used | _terms_of(found)
+        regression.keep(
+            [other for other in (*free, position) if names[other] not in found] if found else [*free, position]
+        )
+    free = regression.columns
     return formulas | _find_products([names[other] for other in free], sample[:, free], values)
+
+
+class _Regression:
+    """Of a column on those that are kept, by a Cholesky factor that grows a column at a time."""
+
+    def __init__(self, gram: np.ndarray) -> None:
+        self.gram, self.columns = gram, list[int]()
+        self.packed = np.zeros(len(gram) * (len(gram) + 1) // 2)
+
+    def fit(self, column: int) -> np.ndarray | None:
+        """The weights, or None if they would explain too little to be a formula's."""
+        projection = self._projection(column)
+        return dtpsv(len(projection), self.packed, projection) if projection @ projection > 0.9 else None
+
+    def keep(self, columns: list[int]) -> None:
+        if columns[: len(self.columns)] != self.columns:
+            self.columns = list(takewhile(set(columns).__contains__, self.columns))
+        for column in columns[len(self.columns) :]:
+            projection, count = self._projection(column), len(self.columns)
+            # A column that the others already give adds nothing, and would make the factor singular.
+            if (unexplained := self.gram[column, column] - projection @ projection) > 1e-9:
+                start = count * (count + 1) // 2
+                self.packed[start : start + count + 1] = np.append(projection, np.sqrt(unexplained))
+                self.columns = [*self.columns, column]
+
+    def _projection(self, column: int) -> np.ndarray:
+        products = self.gram[column, self.columns]
+        return dtpsv(len(products), self.packed, products, trans=1) if self.columns else products
+
+
+def _near_one(weights: np.ndarray) -> list[int]:
+    return np.flatnonzero(np.abs(np.abs(weights) - 1) < 0.35).tolist()
+
+
+def _terms_of(formulas: Mapping[int, Formula]) -> set[int]:
+    return {index for formula in formulas.values() for index, _ in formula.terms}
 
 
 def find_offsets(dates: Mapping[int, np.ndarray]) -> dict[int, Formula]:
     """Dates that follow an earlier column's closely, or always lie on one side of it."""
     formulas: dict[int, Formula] = {}
-    for index, column in dates.items():
-        spreads = {}
-        for other in (other for other in dates if other < index and _missing_within(dates[other], column)):
+    for place, (index, column) in enumerate(dates.items()):
+        spreads, earlier = {}, list(dates)[max(0, place - _MAX_EARLIER_DATES) : place]
+        for other in (other for other in earlier if _missing_within(dates[other], column)):
             gap = column - dates[other]
             interleaved = np.nanmin(column) < np.nanmax(dates[other]) and np.nanmin(dates[other]) < np.nanmax(column)
             if np.nanstd(gap) < np.nanstd(column) / 2 or (interleaved and np.nanmin(gap) * np.nanmax(gap) >= 0):
@@ -94,10 +137,9 @@ def _complete_rows(values: Mapping[int, np.ndarray]) -> np.ndarray | None:
 
 
 def _test_weights(
-    target: int, weights: dict[int, float], values: Mapping[int, np.ndarray], used: set[int]
+    target: int, signs: dict[int, float], source: int, values: Mapping[int, np.ndarray], used: set[int]
 ) -> dict[int, Formula]:
-    """Tries a regression's weights as a sum of whole columns, and then as a change of unit."""
-    signs = {index: float(np.sign(weight)) for index, weight in weights.items() if abs(abs(weight) - 1) < 0.35}
+    """Tries a regression's weights as a sum of whole columns, and then its weightiest column as a change of unit."""
     total, signs = _total_first(target, signs, used)
     formula = Formula(tuple(signs.items()))
     if signs and _missing_within(base := np.asarray(formula.apply(values.__getitem__)), values[total]):
@@ -106,7 +148,6 @@ def _test_weights(
             return {total: Formula(formula.terms, exact=True)}
         if len(signs) > 1 and _top_share(left) > 0.9 and _top_share(values[total]) < 0.6:
             return {total: formula}
-    source = max(weights, key=lambda index: abs(weights[index]) * np.nanstd(values[index]))
     both = ~np.isnan(values[source] + values[target])
     scaled = Formula(((source, float(np.polyfit(values[source][both], values[target][both], 1)[0])),), exact=True)
     # On a coarse grid, "within rounding" would hold for any two columns that merely agree well.
@@ -132,8 +173,7 @@ def _find_products(free: list[int], sample: np.ndarray, values: Mapping[int, np.
         for pair in np.argwhere(np.triu(close, 1)):
             factors = [free[place] for place in pair]
             formula = Formula(tuple((index, 1.0) for index in factors), product=True, exact=True)
-            used = {index for other in found.values() for index, _ in other.terms}
-            independent = target not in {*factors, *used, *found} and found.keys().isdisjoint(factors)
+            independent = target not in {*factors, *_terms_of(found), *found} and found.keys().isdisjoint(factors)
             if independent and len(np.unique(values[target])) > 20 and _holds(formula, values[target], values):
                 found[target] = formula
     return found

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec import Column, Values
+from sgm_jax.data.codec import Column, Link, Values
 from sgm_jax.data.forms import LabelForm
 from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.privacy.linking import combinations
 
-MOST_EXCEPTIONS = 0.15
+MOST_EXCEPTIONS = 0.25
 """Real files have their slips, such as a manager with two ids."""
 _SEARCHED_ROWS = 100_000
 
@@ -33,9 +33,13 @@ def find_links(frame: pd.DataFrame, columns: list[Column], values: Values) -> li
     linked = list(columns)
     for place, index in enumerate(coarsest_first):
         own = identifiers[index]
-        matches = (other for other, codes in categories.items() if _settles(codes, own) and _settles(own, codes))
-        finer = (other for other in coarsest_first[place + 1 :] if _settles(identifiers[other], own))
-        linked[index] = replace(columns[index], link=next(matches, next(finer, None)))
+        matches = (Link(other) for other, codes in categories.items() if _settles(codes, own) and _settles(own, codes))
+        finer = (
+            Link(other, 1.0 if _settles(own, codes) else round(float((codes.max() + 1) / (own.max() + 1)), 2))
+            for other in coarsest_first[place + 1 :]
+            if _settles(codes := identifiers[other], own)
+        )
+        linked[index] = replace(columns[index], link=next(matches, None) or next(finer, None))
     return linked
 
 

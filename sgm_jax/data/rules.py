@@ -67,26 +67,36 @@ def find_orderings(values: Mapping[int, np.ndarray], names: Sequence[object]) ->
     """Orderings that hold in every row, between columns so alike in scale that shuffled rows would often break them."""
     if len(values) < 2:
         return []
-    indices = list(values)
-    rows = np.random.default_rng(0).permutation(len(values[indices[0]]))[:500]
-    sample = np.column_stack([column[rows] for column in values.values()])
-    pairs = set()
-    for place, low in enumerate(indices):
-        by_chance = (np.roll(sample[:, place], 1)[:, None] > sample).sum(0)
-        for other in np.flatnonzero(~(sample[:, [place]] > sample).any(0) & (by_chance >= max(12, 0.15 * len(rows)))):
-            if other != place and not np.any(values[low] > values[indices[other]]):
-                pairs.add((low, indices[other]))
-    pairs -= {(high, low) for low, high in pairs}
+    indices, columns = list(values), list(values.values())
+    rows = np.random.default_rng(0).permutation(len(columns[0]))[:500]
+    below = _likely_orderings(np.array([column[rows] for column in columns]))
+    checked = np.zeros_like(below)
+    # Only the links that no chain implies are checked on every row. One that fails may bare others.
+    while (links := _unimplied(below & ~below.T) & ~checked).any():
+        for low, high in np.argwhere(links):
+            below[low, high], checked[low, high] = not np.any(columns[low] > columns[high]), True
     rules = []
-    for low, high in sorted(pairs):
-        if not any((low, middle) in pairs and (middle, high) in pairs for middle in indices):
-            relation: Literal["<", "<="] = "<=" if np.any(values[low] == values[high]) else "<"
-            rules.append(
-                Rule(
-                    f"{names[low]} {relation} {names[high]}", Formula(((low, 1.0),)), relation, Formula(((high, 1.0),))
-                )
-            )
+    for low, high in np.argwhere(_unimplied(below & ~below.T)).tolist():
+        relation: Literal["<", "<="] = "<=" if np.any(columns[low] == columns[high]) else "<"
+        sides = [Formula(((indices[place], 1.0),)) for place in (low, high)]
+        rules.append(Rule(f"{names[indices[low]]} {relation} {names[indices[high]]}", sides[0], relation, sides[1]))
     return rules
+
+
+def _likely_orderings(sample: np.ndarray) -> np.ndarray:
+    """Shaped (low, high), from a sample shaped (column, row). A few rows rule out nearly every pair."""
+    below, few = np.zeros((len(sample), len(sample)), bool), np.ascontiguousarray(sample[:, :12].T)
+    lowest, highest = np.fmin.reduce(sample, 1), np.fmax.reduce(sample, 1)
+    for low, own in enumerate(sample):
+        others = np.flatnonzero(~(own[:12, None] > few).any(0) & (highest[low] > lowest))
+        by_chance = (np.roll(own, 1)[None] > sample[others]).sum(1)
+        below[low, others] = ~(own[None] > sample[others]).any(1) & (by_chance >= max(12, 0.15 * len(own)))
+    return below & ~np.eye(len(sample), dtype=bool)
+
+
+def _unimplied(below: np.ndarray) -> np.ndarray:
+    steps = below[:, below.any(0) & below.any(1)], below[below.any(0) & below.any(1)]
+    return below & (steps[0].astype(np.float32) @ steps[1].astype(np.float32) == 0)
 
 
 def repair(

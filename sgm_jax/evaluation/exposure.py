@@ -92,7 +92,7 @@ def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[
 
 
 def _too_few_missed(hit: np.ndarray, holders: np.ndarray, synthetic_rows: int) -> int:
-    """In a coarse table, chance hits most rows. It still misses many of those that one owner holds, as no replay does."""
+    """In a coarse table, chance hits most rows. Unlike a replay, it misses many that one owner holds."""
     lone, pairs = holders == 1, np.sum(holders == 2)
     if not lone.any():
         return 0
