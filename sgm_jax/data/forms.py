@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from sgm_jax.data.centuries import POSIX_FIRST_YEAR
 from sgm_jax.data.dates import ISO, parse_dates
 from sgm_jax.data.dtypes import UUIDS, dtype_from, dtype_name, number_type, plain, zone_from, zone_name
 from sgm_jax.data.dtypes import cast as cast
@@ -74,7 +75,7 @@ class DateForm:
     """Set where every date falls on the same one, with 31 for the last. Values then count months."""
     numbers: DateNumbers | None = None
     """Set where the cells are numbers, or those numbers' digits as text."""
-    first_year: int | None = None
+    first_year: int | None = POSIX_FIRST_YEAR
     """Of the hundred that a year written with two digits can mean."""
     padded: bool = True
     """False where a time of day is written 9:30, and not 09:30."""

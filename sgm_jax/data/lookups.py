@@ -59,6 +59,8 @@ def find_lookups(
     indices = np.array(list(values))
     rows = np.random.default_rng(0).permutation(len(values[indices[0]]))[:_SCREENING_ROWS]
     sample = np.nan_to_num(np.column_stack([column[rows] for column in values.values()]), nan=_MISSING)
+    # A sparse column's few filled cells are among its extremes.
+    witnesses = np.argsort(sample, 0)[np.linspace(0, len(rows) - 1, 8).astype(int)]
 
     def precedence(own: _Source) -> tuple[bool, bool, int, str]:
         return own.part is None, own.part == "month_and_day", -len(own.common), forms[own.column].kind
@@ -68,7 +70,7 @@ def find_lookups(
         if source.column in lookups:
             continue
         taken = {source.column, *lookups, *(lookup.source for lookup in lookups.values())}
-        for target in set(indices[_screened(source, rows, sample)].tolist()) - taken:
+        for target in set(indices[_screened(source, rows, sample, witnesses)].tolist()) - taken:
             if lookup := _lookup(source, values[target], forms[target], owners[target]):
                 lookups[target] = lookup
     return lookups
@@ -89,17 +91,15 @@ def _sources(values: Mapping[int, np.ndarray], forms: Sequence[Form], owners: Se
                 yield _Source(index, part, keys, common, None)
 
 
-def _screened(source: _Source, rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """The sample's columns that agree wherever the source does. A few rows rule out nearly all the others."""
+def _screened(source: _Source, rows: np.ndarray, sample: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
+    """The sample's columns that agree wherever the source does. A few `witnesses` of each rule out nearly all."""
     keys = source.keys[rows]
-    order = np.argsort(keys)
-    order = order[np.isin(keys[order], source.common) & (keys[order] != source.pool)]
-    alike = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
-    columns = np.arange(sample.shape[1])
-    for pairs in (alike[:: max(1, len(alike) // 16)], alike):
-        first, second = (sample[np.ix_(order[pairs + shift], columns)] for shift in (0, 1))
-        columns = columns[(first == second).all(0)]
-    return columns
+    usable = np.flatnonzero(np.isin(keys, source.common) & (keys != source.pool))
+    _, firsts, key = np.unique(keys[usable], return_index=True, return_inverse=True)
+    partner, columns = np.arange(len(rows)), np.arange(sample.shape[1])
+    partner[usable] = usable[firsts][key]
+    columns = columns[(sample[witnesses, columns] == sample[partner[witnesses], columns]).all(0)]
+    return columns[(sample[:, columns] == sample[:, columns][partner]).all(0)]
 
 
 def _lookup(source: _Source, target: np.ndarray, form: Form, owners: Owners) -> Lookup | None:

@@ -8,6 +8,7 @@ import pandas as pd
 from sgm_jax.data.codec import Column, Values
 from sgm_jax.data.forms import RARE, LabelForm, Scalar
 from sgm_jax.data.names import unused_name
+from sgm_jax.data.ownership import FEW_LEVELS
 from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.data.vocabulary import is_public_list, names_a_thing
 from sgm_jax.errors import InputError
@@ -16,7 +17,7 @@ from sgm_jax.privacy.splits import thinned
 
 POOL = "Other (rare)"
 MIN_COMMON_SHARE = 0.25
-"""With fewer of its cells than this in common levels, a column of unfamiliar text is an identifier."""
+"""With fewer of its cells than this in common levels, a column of many unfamiliar ones is an identifier."""
 MOST_LEFT_OUT = 0.1
 """If more rows hold a level too rare for a pool, they stay, and only that cell is hidden from the networks."""
 
@@ -80,7 +81,7 @@ def _pooled(column: Column, form: LabelForm, values: np.ndarray, owners: Owners)
     rare = ~np.isnan(values) & ~np.isin(values, common)
     pool = _pool_level(form) if rare.any() and owners.enough(np.where(rare, 0, np.nan)) else None
     mostly_rare = rare.sum() > (1 - MIN_COMMON_SHARE) * np.sum(~np.isnan(values))
-    if mostly_rare and not (len(common) > 0 and _holds_things(column, form)):
+    if mostly_rare and len(form.levels) > FEW_LEVELS and not _holds_things(column, form):
         return None
     levels = tuple(form.levels[int(level)] for level in common)
     form = replace(form, levels=levels if pool is None else (*levels, pool), pooled=pool is not None)
@@ -94,7 +95,7 @@ def _holds_things(column: Column, form: LabelForm) -> bool:
 
 def _pool_level(form: LabelForm) -> Scalar | None:
     """One that the column's type can hold, and that no real cell does."""
-    if form.bins or any(isinstance(level, bool) for level in form.levels):
+    if form.bins or not form.levels or any(isinstance(level, bool) for level in form.levels):
         return None
     numbers = [level for level in form.levels if not isinstance(level, str)]
     if len(numbers) < len(form.levels):

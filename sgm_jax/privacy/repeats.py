@@ -72,7 +72,8 @@ def find_lone_owners(traits: Sequence[Trait], rows: np.ndarray) -> Grouping | No
         sums = np.bincount(cell, marks[telling])
         for place in np.flatnonzero((sizes >= MIN_SUPPORT) & (sizes <= MOST_UNNAMED_ROWS)):
             first, value = holder.setdefault(sums[place], (own, values[place]))
-            if first is not own:
+            # Equal amounts, such as a bill that is carried over, are one value and not two.
+            if value != values[place]:
                 found.setdefault((first, own), []).append(value)
     pairs = [pair for pair in found if abs(_rank_correlation(pair[0].values[rows], pair[1].values[rows])) < 0.98]
     if not pairs:
