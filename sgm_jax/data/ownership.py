@@ -10,6 +10,7 @@ import pandas as pd
 from sgm_jax.data.codec import Column, Values
 from sgm_jax.data.describing import Hints
 from sgm_jax.data.forms import LabelForm
+from sgm_jax.data.identifiers import FEW_LEVELS
 from sgm_jax.data.kinds import infer_form
 from sgm_jax.data.marginal import grid_step
 from sgm_jax.data.names import require_columns, unused_name
@@ -22,7 +23,6 @@ from sgm_jax.privacy.traits import FEWEST_UNNAMED, Role, Trait
 
 NOBODY = "none"
 """As the owner, says that each row is its own."""
-FEW_LEVELS = 20
 THING_ROWS = 20
 """With this many rows for each of its values, a column is taken to hold the things that its heading says it does."""
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from sgm_jax.data.codec import Column, Values
 from sgm_jax.data.forms import RARE, LabelForm, Scalar
+from sgm_jax.data.identifiers import FEW_LEVELS
 from sgm_jax.data.names import unused_name
-from sgm_jax.data.ownership import FEW_LEVELS
 from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.data.vocabulary import is_public_list, names_a_thing
 from sgm_jax.errors import InputError
@@ -95,7 +95,7 @@ def _holds_things(column: Column, form: LabelForm) -> bool:
 
 def _pool_level(form: LabelForm) -> Scalar | None:
     """One that the column's type can hold, and that no real cell does."""
-    if form.bins or not form.levels or any(isinstance(level, bool) for level in form.levels):
+    if not form.levels or any(isinstance(level, bool) for level in form.levels):
         return None
     numbers = [level for level in form.levels if not isinstance(level, str)]
     if len(numbers) < len(form.levels):
