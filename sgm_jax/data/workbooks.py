@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
 
 from sgm_jax.data.grids import Grid, require_size
 from sgm_jax.data.names import require_width
@@ -27,30 +27,31 @@ _NUMBER_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt
 def has_sheet(path: Path, sheet: str) -> bool:
     if path.suffix.lower() not in WORKBOOKS or not path.is_file():
         return False
-    with _opened(path) as file:
-        return sheet in file.sheet_names
+    with _opened(path) as book:
+        return sheet in book.sheet_names
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pd.ExcelFile]:
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
     try:
         if is_zipfile(path):
             with ZipFile(path) as archive:
                 require_size(path, sum(member.file_size for member in archive.infolist()))
-        with pd.ExcelFile(path, engine="calamine") as file:
-            yield file
+        # From a stream, so that the contents tell the format, and not the extension.
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            yield book
     except (CalamineError, BadZipFile) as error:
         raise InputError(f"{path} is not a workbook that can be read: {error}") from None
 
 
 def workbook_grid(path: Path, sheet: str | None) -> Grid:
     """The named sheet, or else the visible one with the most filled cells."""
-    with _opened(path) as file:
-        sheets = [own for own in file.book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
-        chosen = _fullest(path, file.book, sheets) if sheet is None else sheet
+    with _opened(path) as book:
+        sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+        chosen = _fullest(path, book, sheets) if sheet is None else sheet
         if chosen not in [own.name for own in sheets]:
             raise InputError(f"{path} has no sheet {sheet!r}; it has {_listed(sheets)}")
-        stored = pd.read_excel(file, chosen, header=None, dtype=object, na_filter=False)
+        stored = pd.DataFrame([list(map(_value_of, row)) for row in _rows(book, chosen)], dtype=object)
     stored = stored.where(stored.notna(), "")
     stored = stored.loc[:, (stored != "").any()]
     require_width(stored.shape[1])
@@ -61,9 +62,20 @@ def workbook_grid(path: Path, sheet: str | None) -> Grid:
     return Grid(stored.astype("str"), np.arange(len(stored)) + 1, widths, stored=stored, skipped=skipped)
 
 
-def _fullest(path: Path, book: Any, sheets: list[SheetMetadata]) -> str:
+def _rows(book: CalamineWorkbook, sheet: str, from_the_corner: bool = True) -> list[list[Any]]:
+    return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=not from_the_corner)
+
+
+def _value_of(cell: Any) -> Any:
+    """A worksheet has one type for all numbers, and one for dates with or without a time."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return dt.datetime.combine(cell, dt.time()) if type(cell) is dt.date else cell
+
+
+def _fullest(path: Path, book: CalamineWorkbook, sheets: list[SheetMetadata]) -> str:
     def filled(name: str) -> int:
-        return sum(len(row) - row.count("") for row in book.get_sheet_by_name(name).to_python())
+        return sum(len(row) - row.count("") for row in _rows(book, name, from_the_corner=False))
 
     if len(sheets) == 1 and sheets[0].visible == SheetVisibleEnum.Visible:
         return sheets[0].name
