@@ -71,16 +71,24 @@ def fill(frame: pd.DataFrame, columns: Sequence[Column], drawn: pd.DataFrame) ->
         new = drawn[column.name].loc[gaps].dropna()
         if new.empty:
             continue
-        cells, new = filled[column.name].copy(), new.astype(object).infer_objects()
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            cells = cells.cat.add_categories(pd.Index(new.unique()).difference(cells.cat.categories))
-        try:
-            cells.loc[new.index] = new
-        except (TypeError, ValueError):
-            # Such as text for an all-empty column, which pandas takes for floats.
-            cells = cells.astype(object).mask(filled.index.isin(new.index), new).infer_objects()
-        filled[column.name] = cells
+        filled[column.name] = _with_cells(filled[column.name], new.astype(object).infer_objects())
     return filled.set_axis(frame.index)
+
+
+def _with_cells(column: pd.Series, new: pd.Series) -> pd.Series:
+    """In the column's dtype, if that can hold them."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        dense = _with_cells(column.sparse.to_dense(), new)
+        return dense.astype(column.dtype) if dense.dtype == column.dtype.subtype else dense
+    cells = column.copy()
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.cat.add_categories(pd.Index(new.unique()).difference(cells.cat.categories))
+    try:
+        cells.loc[new.index] = new
+    except (TypeError, ValueError):
+        # Such as text for an all-empty column, which pandas takes for floats.
+        return cells.astype(object).mask(cells.index.isin(new.index), new).infer_objects()
+    return cells
 
 
 def _checked(column: Column, given: pd.DataFrame) -> np.ndarray:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from sgm_jax import InputError
 from sgm_jax.data.codec import Column
+from sgm_jax.data.conditions import fill
 from sgm_jax.data.describing import Hints, describe_columns
 from sgm_jax.data.forms import cast
 
@@ -211,3 +212,11 @@ def test_markers_work_in_any_dtype(name, marker):
     back = restored(column, values)
     assert np.isnan(values).sum() > real.isna().sum()
     assert back.dtype == real.dtype and back[real.notna()].tolist() == real.dropna().tolist()
+
+
+def test_a_sparse_column_stays_sparse_when_it_is_filled():
+    frame = pd.DataFrame({"c": pd.arrays.SparseArray([np.nan, *np.arange(19) / 2])})
+    columns, _ = describe_columns(frame, Hints())
+    filled = fill(frame, columns, pd.DataFrame({"c": [4.5] * 20}))["c"]
+    assert filled.dtype == frame["c"].dtype
+    assert filled.tolist() == [4.5, *np.arange(19) / 2]
