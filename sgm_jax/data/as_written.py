@@ -71,7 +71,7 @@ def _new_cells(values: pd.Series, written: pd.Series, table: Table) -> list[Any]
 def _spelt_numbers(numbers: list[float], examples: pd.Series, mark: Mark) -> list[str]:
     """With the examples' unit, thousands separator and number of decimals."""
     examples = examples.iloc[:: max(1, len(examples) // (10 * TOP_ROWS))]
-    parts = examples.str.replace("[-+()\u2212]", "", regex=True).str.extract(_NUMBER_PARTS).dropna()
+    parts = examples.str.replace("[-+()\u2013\u2212]", "", regex=True).str.extract(_NUMBER_PARTS).dropna()
     before, after = (parts[side].mode()[0] if len(parts) else "" for side in ("before", "after"))
     wholes = parts["digits"].str.replace(f"[{mark}eE].*", "", regex=True)
     group = next(iter(re.findall(r"\D", "".join(wholes))), "")

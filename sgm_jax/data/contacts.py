@@ -1,7 +1,6 @@
 """Recognising the ways of reaching a person, and the numbers that are issued to one.
 
-The patterns that run over whole columns go to Arrow, whose RE2 engine takes time linear in a cell's length. The rest
-see only a cell's start.
+The patterns that run over whole columns go to `matches`. The rest see only a cell's start.
 """
 
 import ipaddress
@@ -12,10 +11,9 @@ from importlib import import_module
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sgm_jax.data.addresses import is_address
+from sgm_jax.data.patterns import matches
 from sgm_jax.data.people import is_user_name, name_share
 
 EMAIL = r"[^@\s]@[^@\s.]+\.[^@\s]*[^@\s\d.]{2}"
@@ -42,11 +40,6 @@ _NATIONAL_NUMBERS = (
 )
 _PHONE_REGIONS = ("US", "GB", "FR", "ES", "IN", "CN", "BR", "RU", None)
 _CHECKED = 12
-
-
-def matches(cells: Sequence[str] | pd.Series, pattern: str) -> np.ndarray:
-    found = pc.match_substring_regex(pa.array(cells, pa.large_string()), pattern)
-    return np.asarray(found, bool)
 
 
 def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None:

@@ -15,13 +15,19 @@ ISO = "ISO8601"
 """pandas' name for year-first dates whose time part varies in length."""
 
 _NUMERIC_DATES = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d", "%Y-%m", "%m-%Y")
-_NAMED_DATES = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%d%b%Y", "%b %d, %Y", "%b %d %Y", "%b %Y", "%b-%y")
-_MAIL_DATE = "%a, %d %b %Y"
+_NAMED_DATES = (
+    *("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%d %b %y", "%d-%b-%y", "%d/%b/%y", "%d%b%y"),
+    *("%b %d, %Y", "%b %d %Y", "%b-%d-%Y", "%Y-%b-%d", "%b %Y", "%b-%Y", "%b-%y"),
+    *("%a, %d %b %Y", "%A, %b %d, %Y", "%A, %d %b %Y"),
+)
+_OTHER_DATES = ("%d. %m. %Y", "%Y年%m月%d日", "%Y년 %m월 %d일")
+_UNIX_DATE = "%a %b %d %H:%M:%S %Y"
+UNBROKEN_DATES = {6: ("%y%m%d", "%d%m%y", "%m%d%y"), 8: ("%Y%m%d", "%d%m%Y", "%m%d%Y")}
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p", "%I:%M%p", "%H.%M.%S")
 _UTC = (" UTC", " GMT", "Z")
-_DURATION = r"[-+]?\d+(?::\d\d){1,2}(?:\.\d+)?"
+DURATION = r"[-+]?\d+(?::\d\d){1,2}(?:\.\d+)?"
 LOOKS_LIKE_A_DATE = (
-    r"(?i)\d[-/.]\d{1,2}[-/.]\d|^\d\d?[-/]\d{4}$|^\d{4}[-/]\d\d?$|\d:\d\d"
+    r"(?i)\d(?:[-/.年]|[.년] )\d{1,2}(?:[-/.月]|[.월] )\d|^\d\d?[-/]\d{4}$|^\d{4}[-/]\d\d?$|\d:\d\d"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,9}\d\d"
 )
 
@@ -66,7 +72,7 @@ def find_format(text: pd.Series, stated: str | None = None, *, required: bool = 
     if complete := [form for form, cells in read.items() if cells.all()]:
         return _unambiguous(distinct, complete, stated)
     # A few codes that happen to read year first, or durations that read as times of day, are no sign of a typo.
-    durations = distinct.str.fullmatch(_DURATION)
+    durations = distinct.str.fullmatch(DURATION)
     telling = [
         cells
         for form, cells in read.items()
@@ -167,9 +173,11 @@ def _formats_of(text: str, required: bool) -> list[str]:
         named = [form + suffix for form in bare if "%d" in form and "%M" in form and "%z" not in form]
         return [*named, ISO] if suffix == "Z" and ISO in bare else named
     marks = _marks(text)
-    compact = ("%Y%m%d", "%Y%m%d%H%M%S", "%Y") if required and text.isdigit() else ()
+    compact = ["%Y%m%d", "%Y%m%d%H%M%S", "%Y"] if required and text.isdigit() else []
+    if unbroken := re.match(r"(\d{6}|\d{8})([ T])", text):
+        compact = [day + unbroken[2] + clock for day, clock in product(UNBROKEN_DATES[len(unbroken[1])], _CLOCKS)]
     fitting = [form for form in (*compact, *_all_formats().get(marks, ())) if _parses(text, form)]
-    if not re.match(r"\d\d\D\d\d\D\d\d", text):  # whoever puts the year first pads the rest
+    if not re.match(r"\d\d\D\d\d\D\d\d|\d{6}", text):  # whoever puts the year first pads the rest
         fitting = [form for form in fitting if not form.startswith("%y")]
     return [*fitting, ISO] if re.match(r"\d{4}-\d\d-\d\d", text) else fitting
 
@@ -192,9 +200,9 @@ def _all_formats() -> dict[str, list[str]]:
     numeric = [form.replace("-", mark) for form, mark in product(_NUMERIC_DATES, "-/.")]
     # Dotted dates put the day first everywhere, and two dotted numbers are a decimal.
     dates = [form for form in numeric if not form.startswith("%m.") and form != "%Y.%m"]
-    dates += [_MAIL_DATE, *_NAMED_DATES, *(form.replace("%b", "%B") for form in _NAMED_DATES)]
+    dates += [*_OTHER_DATES, *_NAMED_DATES, *(form.replace("%b", "%B") for form in _NAMED_DATES)]
     joined = map("".join, product(dates, (" ", "T", ", "), _CLOCKS, ("", "%z", " %z")))
     by_marks: dict[str, list[str]] = {}
-    for form in (*dates, *_CLOCKS, *joined):
+    for form in (*dates, *_CLOCKS, *joined, _UNIX_DATE):
         by_marks.setdefault(_marks(form), []).append(form)
     return by_marks

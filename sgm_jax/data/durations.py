@@ -7,6 +7,7 @@ import pandas as pd
 
 from sgm_jax.data.heading_words import DURATIONS
 from sgm_jax.data.headings import words_of
+from sgm_jax.data.patterns import all_match
 
 _WRITTEN = r"-?[0-9]{1,6}(?::[0-5][0-9]){0,2}(?:\.[0-9]{1,6})?"
 
@@ -45,9 +46,7 @@ class Stopwatch:
 
 def find_stopwatch(distinct: pd.Series) -> Stopwatch | None:
     """How these texts are durations, unless they are not, or are better read as times of day."""
-    if distinct.empty or not all(
-        part.str.strip().str.fullmatch(_WRITTEN).all() for part in (distinct.head(5), distinct)
-    ):
+    if distinct.empty or not all_match(distinct, rf"^\s*{_WRITTEN}\s*$"):
         return None
     text = distinct.str.strip().str.removeprefix("-")
     # Bare seconds pass only where every cell has a fraction.

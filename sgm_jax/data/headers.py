@@ -15,7 +15,7 @@ _NAMES = (
     "|notes|description|value|email|mail|phone|address|city|town|state|country|region|sex|gender|age|date|time|year"
     "|sample|item|product|company|customer|patient|user|author|source|target|from|to|nom|nombre|nome|naam"
 )
-_NO_ANSWER = r"(?i)unknown|missing|refused|pending|tbd|n/k|\\N|[<>≤≥~] ?[\d.,]+|[\d.,]+\+"
+_NO_ANSWER = r"(?i)unknown|missing|refused|pending|tbd|n/k|[<>≤≥~] ?[\d.,]+|[\d.,]+\+"
 _ENOUGH_ROWS = 10
 _LONGEST = 80
 
@@ -56,7 +56,7 @@ class Block:
     def numbers(self) -> np.ndarray:
         """NaN for the others."""
         plain = self._flat.str.replace(r",(\d{3})\b", r"\1", regex=True).str.replace(",", ".").str.strip("$€£% ")
-        return self._shaped(plain.where(plain.str.fullmatch(r"-?[0-9]*\.?[0-9]+")).astype(float))
+        return self._shaped(plain.where(plain.str.fullmatch(r"-?[0-9]{0,30}\.?[0-9]{1,30}")).astype(float))
 
     def typed_columns(self, rows: slice | np.ndarray = slice(1, None)) -> np.ndarray:
         return np.asarray(self.typed[rows].sum(0) > 0.8 * (~self.blank[rows]).sum(0))

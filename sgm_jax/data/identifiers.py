@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.contacts import UUID_TEXT, are_phone_numbers, contact_kind, matches
+from sgm_jax.data.contacts import UUID_TEXT, are_phone_numbers, contact_kind
 from sgm_jax.data.heading_words import ANSWERS
 from sgm_jax.data.headings import Topic, topic_of, words_of
 from sgm_jax.data.lexicon import split_words
+from sgm_jax.data.patterns import matches
 from sgm_jax.data.people import (
     are_single_words,
     full_name_share,

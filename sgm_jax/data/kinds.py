@@ -17,6 +17,7 @@ from sgm_jax.data.headings import hints_at_a_time, topic_of
 from sgm_jax.data.identifiers import FEW_LEVELS, FREE_TEXT, Finding, find_in_text
 from sgm_jax.data.keys import ASSIGNED, are_codes, are_whole, find_in_numbers, find_private_numbers
 from sgm_jax.data.number_dates import centred_window, find_date_numbers
+from sgm_jax.data.patterns import all_match, matches
 from sgm_jax.data.surrogates import Surrogate, fit_surrogate
 from sgm_jax.errors import InputError
 
@@ -91,6 +92,8 @@ def _time_form(present: pd.Series, cells: str, kind: Kind | None, date_format: s
     if cells in DATE_CELLS and kind != "number":
         return _date_form(present, None)
     distinct = _distinct(present) if cells == "string" else None
+    if distinct is not None and kind is None and not date_format and not matches(distinct, r"\d").any():
+        return None
     if distinct is not None and kind in (None, "number") and (stopwatch := find_stopwatch(distinct)):
         return NumberForm("", "duration", stopwatch)
     if kind not in (None, "datetime"):
@@ -187,12 +190,12 @@ def _label_form(column: pd.Series, present: pd.Series) -> LabelForm:
 
 
 def _distinct(present: pd.Series) -> pd.Series:
-    return present.drop_duplicates().astype("str").reset_index(drop=True)
+    return pd.Series(present.unique(), dtype="str", name=present.name)
 
 
 def _digits(text: pd.Series) -> np.ndarray | None:
     """The numbers, if every cell is a run of digits."""
-    if all(part.astype("str").str.fullmatch("[0-9]{1,19}").all() for part in (text.head(5), text)):
+    if all_match(text, "^[0-9]{1,19}$"):
         return text.astype("str").astype("float64[pyarrow]").to_numpy(float)
     return None
 

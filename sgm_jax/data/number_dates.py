@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.centuries import first_year_of, in_window
+from sgm_jax.data.dates import UNBROKEN_DATES
 from sgm_jax.data.headings import hints_at_a_time, topic_of, words_of
 
 Unit = Literal["s", "ms", "us", "ns"]
@@ -15,8 +16,8 @@ _PER_SECOND: dict[Unit, int] = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _YEAR = 365.2425 * 86_400
 _PARTS = {"Y": "year", "y": "year", "m": "month", "d": "day", "H": "hour", "M": "minute", "S": "second"}
 _LAYOUTS = {
-    6: ("%Y%m", "%y%m%d", "%d%m%y", "%m%d%y"),
-    8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
+    6: ("%Y%m", *UNBROKEN_DATES[6]),
+    8: UNBROKEN_DATES[8],
     10: ("%Y%m%d%H",),
     12: ("%Y%m%d%H%M",),
     14: ("%Y%m%d%H%M%S",),

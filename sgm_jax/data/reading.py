@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.cells import Mark, decimal_marks, file_mark, is_blank, looks_numeric, parse_numbers, parse_others
+from sgm_jax.data.cells import (
+    BLANKS,
+    Mark,
+    decimal_marks,
+    file_mark,
+    is_blank,
+    looks_numeric,
+    parse_numbers,
+    parse_others,
+)
 from sgm_jax.data.delimited import text_grid
 from sgm_jax.data.grids import Grid, require_cell_length, tidy
 from sgm_jax.data.margins import find_table
@@ -160,7 +169,7 @@ def _parsed(
 ) -> tuple[pd.Series, Mark | None, str | None]:
     """The values, with their decimal mark or their dates' format."""
     text, mark, found = column.text, None, None
-    only_blanks = is_blank(text.head(1)).all() and is_blank(text).all() and (text != "").any()
+    only_blanks = text.iloc[0].lower() in BLANKS and is_blank(text).all() and (text != "").any()
     if marks and (column.numbers.any() or not only_blanks):
         values = parse_numbers(text, marks, usual, grid.delimiter)
         mark = next(iter(marks)) if len(marks) == 1 else usual or "."

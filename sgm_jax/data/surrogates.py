@@ -13,11 +13,12 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 from pydantic import Discriminator
 
-from sgm_jax.data.contacts import EMAIL, UUID_TEXT, matches
+from sgm_jax.data.contacts import EMAIL, UUID_TEXT
 from sgm_jax.data.dtypes import dtype_from, dtype_name, number_type, plain
 from sgm_jax.data.forms import DAY, DateForm, NumberForm, date_form_of
 from sgm_jax.data.headings import topic_of
 from sgm_jax.data.identifiers import NAMES, find_in_text
+from sgm_jax.data.patterns import matches
 from sgm_jax.data.vocabulary import probes
 from sgm_jax.errors import InputError
 

@@ -98,3 +98,15 @@ def test_samples_keep_the_form_of_text_dates():
     rows = sgm_jax.fit_table(frame, steps=1).sample(100, seed=0)
     assert rows["born"].str.fullmatch(r"\d\d/\d\d/[5-9]\d").all()
     assert rows["seen"].str.fullmatch(r"19\d\d-\d\d-\d\d \d\d:\d\d:\d\d UTC").all()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("%b-%d-%Y", "%Y-%b-%d", "%d/%b/%Y", "%d%b%y", "%A, %B %d, %Y", "%d. %m. %Y", "%Y年%m月%d日"),
+        *("%a %b %d %H:%M:%S %Y", "%y%m%d %H:%M:%S", "%Y%m%d %H:%M", "%d%m%Y %H:%M"),
+    ],
+)
+def test_less_usual_dates_are_read(written):
+    days = pd.date_range("1993-11-07", periods=60, freq="4D")
+    assert parsed(days.strftime(written)).tolist() == days.tolist()

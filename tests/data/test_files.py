@@ -128,3 +128,32 @@ def test_unusable_files_are_refused(read, monkeypatch):
 def test_published_files_read_as_they_stand(real_data, name, shape, numbers):
     frame = sgm_jax.read(real_data(name))
     assert (frame.shape, frame.select_dtypes("number").shape[1]) == (shape, numbers)
+
+
+def column_of(tmp_path, cells):
+    (tmp_path / "a.tsv").write_text("n\tcell\n" + "".join(f"{3 * row}\t{cell}\n" for row, cell in enumerate(cells)))
+    return sgm_jax.read(tmp_path / "a.tsv")["cell"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.5", "2.25", "630000000000000000"], [1.5, 2.25, 6.3e17]),
+        (["1.5", "\u20132.25"], [1.5, -2.25]),
+        (["$12345678901234567890123", "$1"], [1.2345678901234567890123e22, 1]),
+        (["7", r"\N", "8"], [7, None, 8]),
+        (["1:26.5", r"\N", "NA"], ["1:26.5", None, None]),
+        (["2021-03-04", "0000-00-00"], [pd.Timestamp("2021-03-04"), None]),
+        (["-1 days +23:59:59", "", "1 days 00:00:00.5"], [pd.Timedelta("-1s"), None, pd.Timedelta("86400.5s")]),
+    ],
+)
+def test_cells_as_databases_and_typesetters_write_them(tmp_path, cells, expected):
+    assert [None if pd.isna(cell) else cell for cell in column_of(tmp_path, cells)] == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [[",".join(map(str, range(290, 400))), "290,291"], ["1234567890123456789", "1.23E+18"], ["30 days", "60 days"]],
+)
+def test_lists_codes_and_terms_stay_text(tmp_path, cells):
+    assert column_of(tmp_path, cells).tolist() == cells
