@@ -6,7 +6,7 @@ from sgm_jax.data import lexicon
 
 _STREET = re.compile(
     r"\b(?:street|road|avenue|boulevard|rd|ave|blvd|hwy|av|avda|ul|jl|marg|nagar|đuong|calle|avenida|pasaje|rua|rue|strada|ул|вул)\b"
-    r"|\w (?:st|dr|ln|ct)\b|\b(?:apt|suite|flat|house no|building no|o\.? box)\.? \d"
+    r"|\w (?:st|dr|ln|ct)\b|\b(?:apt|suite|flat|house no|building no|p?o\.? box)\.? \d"
     r"|\w(?:strasse|str|weg|gasse|platz|allee|ring|straat"
     r"|laan|singel|vej|gade|veien|gata|gatan|vagen|katu|tie|kuja)\.? \d"
     r"|[路街巷]\D{0,2}\d|[路街]\w?座|\d ?[号號]|丁目|番地|[市区町村]\D{0,8}\d+-\d"

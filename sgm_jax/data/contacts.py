@@ -28,8 +28,11 @@ _NOT_A_PHONE = re.compile(
     r"|[\d .]*(?:00|01|\b0) ?- ?[\d .]*(?:00|99)|(?:1[5-9]|20)\d\d ?[-/] ?(?:1[5-9]|20)\d\d"  # ranges
     r"|\d+\.\d+(?: ?- ?\d+\.\d+)?|\d{1,3}(?:[ .]\d{3})*[ .]000"  # amounts
     r"|\d{5}-\d{3,4}"  # postcodes
+    r"|\d\d?\.\d\.[\d.]+"  # versions
 )
 _EXTENSION = re.compile(r"(?i)^(?:tel|phone|mob|fax)\w*[.:]? ?| ?(?:x|ext\.?|#) ?\d{1,6}$")
+_LOGIN = r"^@\w+$|^[A-Z][A-Z0-9-]+\\[a-zA-Z][\w.-]+$|^[A-Z]:\\Users\\"
+"""A handle, or a Windows account or its home folder."""
 _PROFILE = re.compile(
     r"(?i)/(?:in|u|users?|people|person|profiles?|members?|patients?|customers?)/[^/]|/[~@]\w|[?&]user\w*="
     r"|\b(?:twitter|x|facebook|instagram|github|tiktok|t)\.(?:com|me)/\w"
@@ -54,7 +57,7 @@ def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None
     def mostly_match(pattern: str) -> bool:
         return bool(matches(cells, pattern).mean() > 0.5)
 
-    if not mostly_match(r"[\pN@/:]"):
+    if not mostly_match(r"[\pN@/:\\]"):
         return None
     if mostly_match(EMAIL):
         return "e-mail addresses"
@@ -69,7 +72,7 @@ def contact_kind(cells: Sequence[str], *, of_things: bool = False) -> str | None
     phones = sum(_is_phone(cell, fewest_digits=8) and not (of_things and _could_be_a_code(cell)) for cell in cells)
     if phones and phones + (0 if of_things else sum(map(_is_bare_phone, cells))) > len(cells) / 2:
         return "phone numbers"
-    if mostly_match(r"^@\w+$") or mostly(_is_profile):
+    if mostly_match(_LOGIN) or mostly(_is_profile):
         return "user names"
     addresses = sum(map(is_address, cells))
     return "addresses" if addresses > (max(5, 0.8 * len(cells)) if of_things else max(1, len(cells) / 2)) else None

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.cells import is_blank, looks_numeric
+from sgm_jax.data.contacts import EMAIL
 from sgm_jax.data.dates import LOOKS_LIKE_A_DATE
+from sgm_jax.data.headings import is_a_usual_heading
+from sgm_jax.data.people import full_name_share, name_share, ordinary_share
 
-_NAMES = (
-    "id|no|key|code|name|names|surname|first|last|title|label|type|kind|class|group|category|status|text|comment|note"
-    "|notes|description|value|email|mail|phone|address|city|town|state|country|region|sex|gender|age|date|time|year"
-    "|sample|item|product|company|customer|patient|user|author|source|target|from|to|nom|nombre|nome|naam"
-)
 _NO_ANSWER = r"(?i)unknown|missing|refused|pending|tbd|n/k|[<>≤≥~] ?[\d.,]+|[\d.,]+\+"
-_ENOUGH_ROWS = 10
+_ENOUGH_ROWS, _SOME_ROWS = 10, 50
 _LONGEST = 80
 
 
@@ -61,6 +59,10 @@ class Block:
     def typed_columns(self, rows: slice | np.ndarray = slice(1, None)) -> np.ndarray:
         return np.asarray(self.typed[rows].sum(0) > 0.8 * (~self.blank[rows]).sum(0))
 
+    def below(self, place: int) -> list[str]:
+        """The column's filled cells after the first row."""
+        return list(self.cells[1:, place][~self.blank[1:, place]])
+
     def recurs(self, row: int) -> np.ndarray:
         """Which of the row's words are also found elsewhere in their column."""
         return np.asarray(self.words[row] & ((self.cells == self.cells[row]).sum(0) > 1))
@@ -79,8 +81,13 @@ def has_header(top: np.ndarray) -> bool | None:
     if not unrepeated.all() and (block.typed_columns(np.flatnonzero(unrepeated)[1:]) & block.words[0]).any():
         block = Block(top[unrepeated])
     typed = block.typed_columns()
-    if len(top) == 1 or not typed.any():
-        return _names_above_text(block)
+    named = _names_above_text(block) if len(top) == 1 or not typed.any() else _names_above_values(block, typed)
+    # A person must never become the names, which every sample carries.
+    few_words = (typed & block.words[0]).sum() <= 2
+    return None if named and few_words and _starts_with_a_person(block, ~typed) else named
+
+
+def _names_above_values(block: Block, typed: np.ndarray) -> bool | None:
     worded = typed & block.words[0]
     if (worded & ~block.stands_for_a_number(0)).any() and not _is_mostly_data(block, typed):
         return True
@@ -96,11 +103,30 @@ def is_units(top: np.ndarray) -> bool:
     typed = block.typed_columns()
     if len(top) < 3 or typed.sum() < 2 or block.typed[0, typed].any() or (top[0] == "").all():
         return False
-    if block.stands_for_a_number(0).any():
+    if block.stands_for_a_number(0).any() or _starts_with_a_person(block, ~typed):
         return False
     if not block.words[0].any():
         return bool(np.isin(top[0], ["", "-", "\u2013", "\u2014"]).all())
     return bool(block.words[0, typed].sum() > 1 or block.blank[0, ~typed].all())
+
+
+def _starts_with_a_person(block: Block, text_columns: np.ndarray) -> bool:
+    """Whether the first row has an e-mail address, or a full name above other names."""
+    for place in np.flatnonzero(text_columns & block.words[0]).tolist():
+        first = block.cells[0, place]
+        if re.search(EMAIL, first[:_LONGEST]) and any("@" in cell for cell in block.below(place)):
+            return True
+        if " " in first and _is_among_names(block, place) and full_name_share([first]) > 0:
+            return True
+    return False
+
+
+def _is_among_names(block: Block, place: int) -> bool:
+    """Whether the column holds people's names, and its first cell could be one more."""
+    first, below = block.cells[0, place][:_LONGEST], block.below(place)[:_SOME_ROWS]
+    if is_a_usual_heading(first) or _shape(first) not in map(_shape, below):
+        return False
+    return name_share([cell[:_LONGEST] for cell in below]) > 0.4 and not ordinary_share([first])
 
 
 def _numbers_its_rows(block: Block) -> bool:
@@ -126,13 +152,15 @@ def _names_above_text(block: Block) -> bool | None:
         return False
     if votes.sum() > 0 and (votes.min() > -2 or votes.max() == 2):
         return True
+    if any(_is_among_names(block, place) for place in range(len(votes))):
+        return None
     plain = votes.min() > -2 and all(re.fullmatch(r"[a-z_]*\d?", cell) for cell in block.cells[0])
     return True if plain or len(block.cells) <= _ENOUGH_ROWS else None
 
 
 def _text_vote(block: Block, place: int) -> int:
     """From -2, if the column's first cell is surely data, to 2, if it is surely a name."""
-    first, below = block.cells[0, place], block.cells[1:, place][~block.blank[1:, place]].tolist()
+    first, below = block.cells[0, place], block.below(place)
     if block.blank[0, place] or not below:
         return 0
     if first in below:
@@ -142,7 +170,8 @@ def _text_vote(block: Block, place: int) -> int:
     # An address, a telephone number or a code.
     if re.search(r"\w@\w+\.\w|://", first) or (alike > 0.1 and re.search(r"\d{3}|\d\D+\d", first)):
         return -2
-    if re.search(rf"(?<![a-z])(?:{_NAMES})(?![a-z])|^column_\d", re.sub("([a-z])([A-Z])", r"\1 \2", first).lower()):
+    # Among jobs or drinks, such a word is one more value.
+    if is_a_usual_heading(first) and (alike < 0.1 or np.mean(list(map(is_a_usual_heading, below))) < 0.1):
         return 2
     if len(set(below)) <= len(below) / 5:
         return 1

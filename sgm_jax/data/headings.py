@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from sgm_jax.data import heading_words as known
-from sgm_jax.data.lexicon import folded, split_words
+from sgm_jax.data.lexicon import folded, spaced_at_capitals, split_words, word_set
 
 Topic = Literal[
     "person's name",
@@ -45,19 +45,23 @@ _NOUNS: tuple[tuple[frozenset[str], Topic], ...] = (
 _TOPIC_OF_NOUN = {word: topic for words, topic in reversed(_NOUNS) for word in words}
 _ENDINGS = known.KEYS | known.NUMBERS | known.CODES | known.NAMES
 _KNOWN = _ENDINGS | known.POSTCODES | known.NAME_PARTS | known.EVENTS | _TOPIC_OF_NOUN.keys()
+_USUAL = _ENDINGS.union(known.POSTCODES, _TOPIC_OF_NOUN, word_set("first last from to label target column"))
 _UNSPACED = re.compile(
     "|".join(sorted((word for word in _KNOWN if word[0] >= "\u0e00"), key=lambda word: (-len(word), word)))
 )
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_TELLING = sorted(word for word in known.ADDRESSES | known.AMOUNTS | known.POSTCODES if len(word) > 4)
+_TELLING_ENDING = re.compile(f"(?<=..)(?:zip|account|{'|'.join(_TELLING)})$")
+"""It says what a compound is, whatever comes before it, as in Lieferadresse."""
 _PREPOSITIONS = frozenset({"of", "per", "in", "for", "de", "del", "du", "do", "da", "di"})
-_QUALIFIERS = frozenset({"office", "business", "day", "text"})
+_QUALIFIERS = frozenset({"office", "business", "day", "text", "details"})
 """They follow a private field without changing what it is, as in `phone_office`."""
+_POSTCODE_PHRASES = (("post", "code"), ("post", "cd"), ("kode", "pos"), ("posta", "kodu"))
 _LONGEST = 200
 
 
 @lru_cache(maxsize=4096)
 def words_of(heading: object) -> tuple[str, ...]:
-    spaced = _CAMEL_CASE.sub(" ", str(heading)[:_LONGEST]).replace("#", " no ")
+    spaced = spaced_at_capitals(str(heading)[:_LONGEST]).replace("#", " no ")
     spaced = _UNSPACED.sub(r" \g<0> ", folded(spaced))
     return tuple(part for word in split_words(spaced) for part in _parts(word))
 
@@ -74,7 +78,8 @@ def _parts(word: str) -> tuple[str, ...]:
         stem = first if first in _KNOWN else first.removesuffix("s")
         if stem in _KNOWN and (rest in _ENDINGS or (rest in _KNOWN and len(rest) > 3)):
             return stem, rest
-    return (word,)
+    ending = _TELLING_ENDING.search(word)
+    return (word[: ending.start()], ending[0]) if ending else (word,)
 
 
 @lru_cache(maxsize=4096)
@@ -90,6 +95,8 @@ def topic_of(heading: object) -> Topic:
     noun = _noun(words)
     if noun in ("person's name", "private number", "login"):
         return noun
+    if len(words) > 1 and words[-1] in known.LEADERS and _noun(words[:-1]) == "thing":
+        return "person"
     if noun == "address":
         return "private number" if {"ip", "mac"} & set(words) else "thing's key" if words[-1] in known.CODES else noun
     if not known.NAMES.isdisjoint(words) and known.KEYS.isdisjoint(words):
@@ -100,19 +107,26 @@ def topic_of(heading: object) -> Topic:
         return "name"
     if words == ("t",):
         return "quantity"
-    if len(words) > 1 and words[-1] == "by":
+    if (len(words) > 1 and words[-1] == "by") or words[-2:] == ("assigned", "to"):
         return "person"
     if noun == "person":
         # In `customer_loyalty` the person only qualifies a word that isn't known.
         return noun if words[-1] in known.PEOPLE or words[-1] in ("to", "from") else "unknown"
-    return "unknown" if noun == "record's key" else noun
+    if noun == "record's key":
+        return "thing" if words[-1] == "item" else "unknown"
+    return noun
+
+
+def is_a_usual_heading(text: str) -> bool:
+    """Whether it has a word that columns are often named by."""
+    return not _USUAL.isdisjoint(words_of(text))
 
 
 def _names_a_postcode(words: tuple[str, ...]) -> bool:
     found = known.POSTCODES.intersection(words)
     if found and found <= {"postal", "postale"} and not known.ADDRESSES.isdisjoint(words):
         return not known.CODES.isdisjoint(words)
-    return bool(found) or words == ("cp",) or words[-2:] == ("post", "code")
+    return bool(found) or words == ("cp",) or words[-2:] in _POSTCODE_PHRASES
 
 
 def _is_numbered(heading: object, noun: Topic) -> bool:
@@ -143,11 +157,9 @@ def _noun(words: tuple[str, ...]) -> Topic:
 
 def _topic_of_name(words: tuple[str, ...], noun: Topic) -> Topic:
     others = set(words) - known.NAMES
-    if (
-        noun == "person"
-        or others == {"on", "card"}
-        or (noun == "unknown" and others & (known.NAME_PARTS | {"famille"}))
-    ):
+    # As in `mothers_name`.
+    somebodys = not known.PEOPLE.isdisjoint(word.removesuffix("s") for word in others)
+    if noun == "person" or others == {"on", "card"} or (noun == "unknown" and (somebodys or others & known.NAME_PARTS)):
         return "person's name"
     if noun == "unknown":
         return "unknown" if others else "name"

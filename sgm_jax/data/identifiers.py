@@ -14,6 +14,7 @@ from sgm_jax.data.lexicon import split_words
 from sgm_jax.data.patterns import matches
 from sgm_jax.data.people import (
     are_single_words,
+    embedded_name_share,
     full_name_share,
     is_user_name,
     name_share,
@@ -41,7 +42,7 @@ PERSONAL_HEADING, OTHER_HEADING = Finding(BY_HEADING, personal=True), Finding(BY
 NAMES = Finding("people's names", personal=True)
 FREE_TEXT = Finding("free text")
 
-_LONG_LIST = 50
+_SOME, _LONG_LIST = 8, 50
 _HASH = r"(?i)^(?:0x)?[0-9a-f]{16,}$|^[\w+/-]{20,}==?$"
 _SERIAL = r"^[\pL#_ /-]{0,12}\d[\d -]{2,}\pL{0,2}$|^[\w#/-]*(?:\d[\w#/-]*){4}$|^(?:[A-Za-z]+\d+){2,}[A-Za-z]*$"
 _NOT_A_SERIAL = (
@@ -83,6 +84,8 @@ def find_in_text(heading: object, distinct: pd.Series, filled: int) -> Finding |
         return None
     if matches(cells, r"^\d{9,}$").mean() > 0.5:
         return Finding("phone numbers", personal=True) if are_phone_numbers(cells) else Finding("long codes")
+    if len(distinct) >= _SOME and matches(cells, r"^[A-Z]{1,4}\d{8,}$").mean() > 0.5:
+        return Finding("long codes")
     if len(distinct) >= 5 and len(stems := {cell.rstrip("0123456789") for cell in cells}) == 1:
         # "Store 101" and "Patient 7" say what they are, as a heading would.
         stem = stems.pop()
@@ -121,6 +124,9 @@ def _by_heading(cells: list[str], topic: Topic, count: int, repeats: float) -> F
     def unfamiliar() -> bool:
         return ordinary_share(cells) < 0.3 and not is_public_list(pd.Series(cells))
 
+    def like_full_names() -> bool:
+        return shaped_like_full_names([cell.title() if cell.islower() else cell for cell in cells])
+
     match topic:
         case "private number":
             fits = matches(cells, r"(?:\d\D{0,3}){5}").mean() > 0.5 or (many and numbered and _are_dense(cells))
@@ -134,9 +140,10 @@ def _by_heading(cells: list[str], topic: Topic, count: int, repeats: float) -> F
             fits = many or (count > 1 and unfamiliar() and not _are_short(cells, 1))
         case "person":
             serials = count >= 5 and matches(cells, r"^[^\d<>]*\d+$").mean() > 0.8
-            fits = serials or (unfamiliar() and (many or shaped_like_full_names(cells)))
+            several = count >= _SOME and not numbered and not _are_short(cells) and ordinary_share(cells) < 0.1
+            fits = serials or (unfamiliar() and (many or several or like_full_names()))
         case "name":
-            fits = not numbered and unfamiliar() and (many or (count > 3 and shaped_like_full_names(cells)))
+            fits = not numbered and unfamiliar() and (many or (count > 3 and like_full_names()))
         case "key" | "thing's key" if is_public_list(pd.Series(cells)):
             return None
         case _:
@@ -152,7 +159,9 @@ def _are_names(cells: list[str], topic: Topic) -> bool:
         return len(cells) > 3 and full_name_share(cells) > 0.8 and not is_public_list(pd.Series(cells))
     if name_share(cells) > _share_needed(cells, topic):
         return not is_public_list(pd.Series(cells))
-    return len(cells) > FEW_LEVELS and shaped_like_full_names(cells)
+    if len(cells) < _SOME:
+        return False
+    return embedded_name_share(cells) > 0.6 or (len(cells) > 12 and shaped_like_full_names(cells))
 
 
 def _share_needed(cells: list[str], topic: Topic) -> float:
@@ -181,13 +190,15 @@ def _is_free_text(cells: list[str], topic: Topic, count: int, repeats: float) ->
     if count <= FEW_LEVELS:
         # A few long answers that many rows share were chosen from a list.
         written_once = count >= 5 and repeats < 2 and (sentences or topic == "text")
-        return bool(words >= 6 and (written_once or (topic == "text" and count > 12)))
+        return bool(words >= 6 and (written_once or (topic == "text" and count >= _SOME)))
     if topic in ("thing", "thing's key"):
         return bool(words >= 6 and (repeats < 2 or (count > _LONG_LIST and (sentences or words >= 15))))
     titles = np.mean([_in_title_case(cell) for cell in cells]) > 0.5
     if (titles or matches(cells, _DIAGNOSIS).mean() > 0.5) and repeats >= 2 and not sentences:
         return False
-    return bool(words >= (3 if sentences or topic == "text" else 6))
+    if topic == "text":
+        return bool(words >= (2 if count > _LONG_LIST else 3))
+    return bool(words >= (3 if sentences else 6))
 
 
 def _word_count(cell: str) -> float:

@@ -90,7 +90,7 @@ def _look_assigned(distinct: np.ndarray, counts: np.ndarray) -> bool:
     if not repeating or min(np.median(counts[:eighth]), np.median(counts[-eighth:])) <= np.median(counts) / 2:
         return False
     if not _are_consecutive(distinct):
-        return bool(digits >= 5 and np.median(np.diff(distinct)) > 10)
+        return bool(digits >= 5 and np.median(np.diff(distinct)) > 10 and not _bunch_together(distinct))
     if digits >= 5 and len(distinct) < distinct[0] / 6:
         return True
     # Numbering tends to start at a round number, and to give each the same number of rows, which chance would not.
@@ -105,6 +105,12 @@ def _vary_like_amounts(distinct: np.ndarray) -> bool:
     # A float holds too few digits of the longest numbers to tell how they end.
     usual = 0.35 if len(distinct) > FEW_LEVELS else 0.7
     return bool(distinct[-1] < 2**53 and np.bincount((distinct % 10).astype(int)).max() > usual * len(distinct))
+
+
+def _bunch_together(distinct: np.ndarray) -> bool:
+    """The middle half of evenly spread numbers takes up half of their span, and that of a bell curve a third."""
+    lowest, low, high, highest = np.quantile(distinct, [0.02, 0.25, 0.75, 0.98])
+    return bool(high - low < 0.39 * (highest - lowest))
 
 
 def _could_be_years(distinct: np.ndarray) -> bool:

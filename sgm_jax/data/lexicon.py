@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _WORD = re.compile(r"[^\s\d!-/:-@\[-`{-~\u2010-\u2027\u3000-\u3004\u30fb\u060c\uff01-\uff0f]+")
 
 
@@ -22,6 +23,10 @@ def folded(text: str) -> str:
 def split_words(text: str) -> list[str]:
     """At spaces, digits and punctuation. Unlike `\\w`, this keeps the vowel signs of Thai and Indic scripts."""
     return _WORD.findall(text)
+
+
+def spaced_at_capitals(text: str) -> str:
+    return _CAMEL_CASE.sub(" ", text)
 
 
 def word_set(text: str) -> frozenset[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from sgm_jax.data.delimited import too_many_cells
 from sgm_jax.data.grids import TOP_ROWS, Grid
 from sgm_jax.data.headers import Block, has_header, is_units
+from sgm_jax.data.headings import topic_of
 from sgm_jax.errors import InputError
 
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -169,7 +170,8 @@ def _has_row_names(grid: Grid, text: pd.DataFrame, head: int, body: np.ndarray) 
     names = text[0].iloc[body]
     if names.str.fullmatch(r"[-+]?[\d.,]+").all():  # row numbers, or else data under a header that lacks a name
         return bool(names.is_unique and names.str.fullmatch(r"[1-9]\d{0,8}").all())
-    return bool(names.is_unique)
+    # A first name such as `country` or `patient` could as well be theirs, and the missing one another's.
+    return bool(names.is_unique and topic_of(text[0].iloc[head]) in ("unknown", "quantity"))
 
 
 def _require_no_overflow(grid: Grid, filled: np.ndarray, body: np.ndarray, width: int, file: Path) -> None:

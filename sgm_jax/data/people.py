@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sgm_jax.data import lexicon
-from sgm_jax.data.lexicon import folded, split_words, word_set
+from sgm_jax.data.lexicon import folded, spaced_at_capitals, split_words, word_set
 from sgm_jax.data.vocabulary import is_public_term
 
 _TITLES = word_set(
@@ -33,6 +34,11 @@ def name_share(cells: Sequence[str]) -> float:
 def full_name_share(cells: Sequence[str]) -> float:
     """Like `name_share`, counting only cells of several words."""
     return sum(_name_score(cell) or 0 for cell in cells if len(split_words(cell)) > 1) / max(1, len(cells))
+
+
+def embedded_name_share(cells: Sequence[str]) -> float:
+    """The share of cells with a given and a family name side by side, among anything else, as in "AnnLee (1042)"."""
+    return sum(map(_holds_a_full_name, cells)) / max(1, len(cells))
 
 
 def shaped_like_full_names(cells: Sequence[str]) -> bool:
@@ -66,14 +72,30 @@ def is_user_name(cell: str) -> bool:
     return any((len(word) > 3 and _is_only_a_name(word)) or _joins_names(word) for word in words)
 
 
+def _holds_a_full_name(cell: str) -> bool:
+    words = split_words(folded(spaced_at_capitals(cell)))
+    return any(_are_a_full_name(*pair) for pair in pairwise(words)) and not is_public_term(cell)
+
+
+def _are_a_full_name(one: str, other: str) -> bool:
+    if min(len(one), len(other)) < 3 or not _are_given_and_family(one, other):
+        return False
+    return (_is_only_a_name(one) or _is_only_a_name(other)) and not is_public_term(f"{one} {other}")
+
+
 def _joins_names(word: str) -> bool:
     if len(word) < 6 or _is_word(word) or _is_name(word) or word in lexicon.places():
         return False
-    given, family = lexicon.given_names(), lexicon.family_names()
     pairs = [(word[:cut], word[cut:]) for cut in range(4, len(word) - 3)]
-    if any((a in given and b in family) or (a in family and b in given) for a, b in pairs):
+    if any(_are_given_and_family(a, b) for a, b in pairs):
         return not any(_is_word(a) and _is_word(b) for a, b in pairs)
-    return word[1:] in family
+    return word[1:] in lexicon.family_names()
+
+
+def _are_given_and_family(one: str, other: str) -> bool:
+    """In either order."""
+    given, family = lexicon.given_names(), lexicon.family_names()
+    return (one in given and other in family) or (one in family and other in given)
 
 
 def _name_score(cell: str) -> float | None:

@@ -277,3 +277,35 @@ def test_very_long_cells_take_little_time(unit):
 def test_real_files_have_just_their_identifiers_found(real_data, file, identifiers):
     columns, _ = describe_columns(sgm_jax.read(real_data(file)), Hints())
     assert {column.name for column in columns if column.form.kind == "identifier"} == identifiers
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["{0} {1} (1{2})", "1{2} - {0} {1}", "{0}{1}", "{1}/{0}", "Transfer to {0} {1}", "{0}_{1}_CV.pdf", "CORP\\{1}"],
+)
+@pytest.mark.parametrize("count", [15, 60])
+def test_names_are_found_among_other_text(pattern, count):
+    people = zip(faked("first_name", count=count), faked("last_name", "en_GB", count), range(count), strict=True)
+    assert is_personal(form_of("column_3", [pattern.format(*person) for person in people]))
+
+
+@pytest.mark.parametrize("heading", ["mothers_name", "therapist", "Sachbearbeiter", "assigned_to", "team_lead", "user"])
+@pytest.mark.parametrize("count", [12, 60])
+def test_unusual_names_are_found_under_a_persons_heading(heading, count):
+    assert is_personal(form_of(heading, invented(count)))
+
+
+@pytest.mark.parametrize(
+    ("heading", "kind"),
+    [("Kaufpreis", "number"), ("bonus", "number"), ("homezip", "category"), ("subaccount", "identifier")],
+)
+def test_a_compound_heading_goes_by_its_ending(heading, kind):
+    assert form_of(heading, np.random.default_rng(0).integers(30_000, 99_999, 120)).kind == kind
+
+
+def test_repeated_amounts_that_bunch_together_are_numbers():
+    assert form_of("column_3", np.random.default_rng(0).normal(60_000, 9000, 300).astype(int)).kind == "number"
+
+
+def test_versions_are_not_phone_numbers():
+    assert form_of("column_3", ["10.0.19041.1", "10.0.22000.3", "6.1.7601.2", "10.0.18363.9"]).kind == "category"

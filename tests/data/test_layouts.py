@@ -196,3 +196,35 @@ def test_marks_that_never_close_take_no_long_time(read):
 def test_published_files_with_spaces_and_two_digit_years(real_data):
     assert sgm_jax.read(real_data("CDNOW_sample.txt")).shape == (6919, 5)
     assert sgm_jax.read(real_data("HRDataset_v14.csv"))["DOB"].dt.year.between(1951, 1992).all()
+
+
+PEOPLE = ["Susan Miller", "Peter Nowak", "Maria Garcia", "David Jones", "Laura Rossi", "Kevin Murphy", "Anna Becker"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"{name},{job}" for name, job in zip(PEOPLE, ["Actuary", *["Sales manager", "Cook"] * 3], strict=True)],
+        [name.lower().replace(" ", ",") for name in PEOPLE],
+        ["Emily Evans,Type 1 diabetes,Kansas City", *(f"{name},flu,York" for name in PEOPLE * 3)],
+        ["withheld,ee@example.com", *rows("{odd},p{i}@example.com")],
+    ],
+)
+def test_a_person_never_becomes_the_header(read, lines):
+    with pytest.raises(InputError, match="--header yes or --header no"):
+        read(lines)
+    assert len(read(lines, header=False)) == len(lines)
+
+
+def test_headings_in_other_languages_are_a_header(read):
+    frame = read(["Vorname,Nachname", *(name.replace(" ", ",") for name in PEOPLE * 3)])
+    assert list(frame) == ["Vorname", "Nachname"]
+
+
+def test_a_person_with_words_for_numbers_is_no_row_of_units(read):
+    assert len(read(["who,maths,art", "Emily Evans,absent,absent", *(f"{name},61,72" for name in PEOPLE)])) == 8
+
+
+def test_a_first_column_that_the_header_names_is_not_row_names(read):
+    with pytest.raises(InputError, match=r"line 2 .* 3 cells, where 2"):
+        read(["product,price", *rows("pen {i},{odd},25")])
