@@ -48,7 +48,8 @@ def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], V
 
 def require_restorable(column: Column, cells: pd.Series, values: np.ndarray) -> None:
     """Writes a few of its values, and then none, so that a dtype which can't come back is refused before training."""
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf" and column.form.kind == "number":
+    usual = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf" and cells.dtype.isnative
+    if usual and column.form.kind == "number":
         return
     present, generator = values[~np.isnan(values)], np.random.default_rng(0)
     some = np.concatenate([present[:3], [present.min(), present.max()]]) if len(present) else values[:1]

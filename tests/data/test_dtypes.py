@@ -220,3 +220,8 @@ def test_a_sparse_column_stays_sparse_when_it_is_filled():
     filled = fill(frame, columns, pd.DataFrame({"c": [4.5] * 20}))["c"]
     assert filled.dtype == frame["c"].dtype
     assert filled.tolist() == [4.5, *np.arange(19) / 2]
+
+
+def test_big_endian_integers_are_refused_before_training():
+    with pytest.raises(sgm_jax.InputError, match=r"column 'c' can't be learned as >i4"):
+        describe_columns(pd.DataFrame({"c": (np.arange(30) % 7).astype(">i4")}), Hints())
