@@ -129,7 +129,8 @@ def _as_utf8(path: Path, encoding: str | None, likely: str | None) -> bytes:
     except ValueError:
         pass
     raise InputError(
-        f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}; name its encoding with --encoding"
+        f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, or holds a NUL character; "
+        "name its encoding with --encoding"
     )
 
 

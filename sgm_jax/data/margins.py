@@ -77,21 +77,14 @@ def _usual(widths: np.ndarray) -> int:
 def _start(grid: Grid, text: pd.DataFrame, rows: np.ndarray, file: Path, header: bool | None) -> tuple[int, bool]:
     """Which of the rows is the table's first, and whether that is a header."""
     top = _cells(text, rows)
-    counts, full_width = (top != "").sum(1), grid.widths[rows] == _usual(grid.widths[rows])
-    usual = np.median(counts)
-    comments = np.array([cell.startswith("#") for cell in top[:, 0]]) & ~full_width
-    first = int(np.argmax((counts > usual / 2 if usual > 2 else counts >= usual) & ~comments))
-    block = Block(top)
+    block, full_width = Block(top), grid.widths[rows] == _usual(grid.widths[rows])
+    first = _first_full_row(top, full_width)
     typed = block.typed_columns(slice(first + 1, None))
-    # A title may have several cells, but leaves gaps where the row of names below it has none.
-    named = (top[first : first + 5, 1:] != "") | (top[first:, 1:] == "").all(0)
-    below = first + int(named.all(1).argmax())
-    if typed.any() and block.words[below, typed].all() and not block.stands_for_a_number(below).any():
-        first = below
-    if (ours := all(re.fullmatch(r"column_\d+", cell) for cell in top[first])) or header is not None:
-        headed = ours or header
+    first = _below_a_wide_title(block, first, typed)
+    if all(re.fullmatch(r"column_\d+", cell) for cell in top[first]):  # as `write` gives a table that had none
+        headed: bool | None = True
     else:
-        headed = has_header(top[first:, (top[first:] != "").any(0)])
+        headed = has_header(top[first:, (top[first:] != "").any(0)]) if header is None else header
     if headed is None:
         raise InputError(
             f"line {grid.lines[rows[first]]:,} of {file} could be a header or a row of data; "
@@ -104,7 +97,24 @@ def _start(grid: Grid, text: pd.DataFrame, rows: np.ndarray, file: Path, header:
     # With no header, a row with many missing cells may come first.
     while first and not headed and full_width[first - 1] and _fits(block, first - 1, typed):
         first -= 1
-    return first, bool(headed)
+    return first, headed
+
+
+def _first_full_row(top: np.ndarray, full_width: np.ndarray) -> int:
+    counts = (top != "").sum(1)
+    usual = np.median(counts)
+    full = counts > usual / 2 if usual > 2 else counts >= usual
+    comments = np.array([cell.startswith("#") for cell in top[:, 0]]) & ~full_width
+    return int(np.argmax(full & ~comments))
+
+
+def _below_a_wide_title(block: Block, first: int, typed: np.ndarray) -> int:
+    """A title may have several cells, but leaves gaps where the row of names below it has none."""
+    cells = block.cells[first:, 1:]
+    named = (cells[:5] != "") | (cells == "").all(0)
+    below = first + int(named.all(1).argmax())
+    are_names = typed.any() and block.words[below, typed].all() and not block.stands_for_a_number(below).any()
+    return below if are_names else first
 
 
 def _fits(block: Block, row: int, typed: np.ndarray) -> bool:
