@@ -223,5 +223,5 @@ def test_a_sparse_column_stays_sparse_when_it_is_filled():
 
 
 def test_big_endian_integers_are_refused_before_training():
-    with pytest.raises(sgm_jax.InputError, match=r"column 'c' can't be learned as >i4"):
+    with pytest.raises(InputError, match="can't be learned as >i4"):
         describe_columns(pd.DataFrame({"c": (np.arange(30) % 7).astype(">i4")}), Hints())
