@@ -17,7 +17,7 @@ from sgm_jax.data.marginal import Extent, grid_step
 from sgm_jax.evaluation.copying import nearest, probe_count
 from sgm_jax.evaluation.points import as_points
 from sgm_jax.evaluation.table_scores import some_rows
-from sgm_jax.privacy.linking import cell_hashes, first_rows
+from sgm_jax.privacy.linking import cell_hashes, first_rows, row_hashes
 from sgm_jax.privacy.owners import Owners
 
 LEEWAY, SIGNIFICANCE = 2, 0.01
@@ -63,12 +63,11 @@ def _beyond_chance(hits: np.ndarray, expected: np.ndarray) -> int:
 
 def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[bool], owners: Owners) -> int:
     """Chance is judged by near misses, which differ from a real row in one cell, and by real rows that meet."""
-    hashes, theirs = (sum(map(cell_hashes, side.T, range(side.shape[1]))) for side in (real, synthetic))
-    row, distinct = pd.factorize(np.asarray(hashes))
+    (row, distinct), theirs = pd.factorize(row_hashes(list(real.T))), row_hashes(list(synthetic.T))
     holders, copies = owners.support(row, len(distinct)), np.bincount(row)
     holders = np.minimum(holders, copies // np.gcd.reduce(copies))
-    others = first_rows(np.asarray(theirs))
-    real, synthetic, theirs = real[first_rows(row)], synthetic[others], np.asarray(theirs)[others]
+    others = first_rows(theirs)
+    real, synthetic, theirs = real[first_rows(row)], synthetic[others], theirs[others]
     hit = pd.Index(distinct).isin(theirs)
     if not np.any(hit & (holders < owners.least)):
         return 0

@@ -54,6 +54,10 @@ def chance_agreement(column: np.ndarray) -> float:
     return float(np.sum((np.bincount(combinations([column])) / len(column)) ** 2))
 
 
+def row_hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
+    return np.asarray(sum(map(cell_hashes, columns, range(len(columns)))))
+
+
 def cell_hashes(values: np.ndarray, place: int) -> np.ndarray:
     """Those of a row's columns add up to the row's hash, so that a column can be taken out again."""
     plain = np.where(np.isnan(values), np.nan, values + 0.0)  # one bit pattern for missing, and one for zero
