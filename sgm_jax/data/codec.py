@@ -20,6 +20,7 @@ from sgm_jax.data.lookups import Lookup
 from sgm_jax.data.marginal import Extent
 from sgm_jax.data.markers import without_markers
 from sgm_jax.data.names import require_columns
+from sgm_jax.data.reserves import Reserve
 from sgm_jax.data.rules import Rule, repair
 from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.errors import InputError
@@ -100,6 +101,7 @@ class Column:
 class Codec:
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...] = ()
+    reserves: tuple[Reserve, ...] = ()
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -163,6 +165,7 @@ class Codec:
             return np.where(free, values, fixed[index])
 
         values = [settled(index) for index in range(len(self.columns))]
+        misfit += sum(reserve.broken(values) for reserve in self.reserves)
         return Joined(values, misfit + sum(rule.broken(values) for rule in self.rules if rule.relation != "="))
 
     def reconciled(self, cells: Cells, fixed: Values, bounded: bool = True) -> tuple[Values, Values]:

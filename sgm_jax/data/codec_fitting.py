@@ -16,6 +16,7 @@ from sgm_jax.data.lookups import find_lookups
 from sgm_jax.data.marginal import fit_extent, grid_step
 from sgm_jax.data.ownership import find_owners
 from sgm_jax.data.rare import protect, rows_to_learn
+from sgm_jax.data.reserves import find_reserves
 from sgm_jax.data.rules import Rule, find_orderings, parse_rules
 from sgm_jax.data.surrogates import Surrogate
 from sgm_jax.errors import InputError
@@ -71,7 +72,8 @@ def fit_codec(
         return detail.relations and not (series and index == 0) and (index not in static or set(sources) <= set(static))
 
     codec = _related(columns, values, owners, rules, formulas, computable, detail.relations)
-    return Encoded(_with_fields(codec, values, owners, detail, series), values, owners, left_out)
+    codec = _with_fields(codec, values, owners, detail, series)
+    return Encoded(codec if series else _with_reserves(codec, values, owners), values, owners, left_out)
 
 
 def _related(
@@ -135,6 +137,13 @@ def _with_fields(codec: Codec, values: Values, owners: Owners, detail: Detail, s
         measured = column.form.kind in ("number", "datetime") and fields != (ABSENT,)
         columns[index] = replace(column, fields=fields, extent=fit_extent(values[index], own) if measured else None)
     return replace(codec, columns=tuple(columns))
+
+
+def _with_reserves(codec: Codec, values: Values, owners: Owners) -> Codec:
+    forms = enumerate(column.form for column in codec.columns)
+    pools = {index: len(form.levels) - 1.0 for index, form in forms if isinstance(form, LabelForm) and form.pooled}
+    numbers = {index: owners.of(column.name) for index, column in enumerate(codec.columns) if column.extent}
+    return replace(codec, reserves=find_reserves(pools, numbers, values))
 
 
 def _varying(columns: list[Column], values: Values) -> list[int]:

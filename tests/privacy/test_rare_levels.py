@@ -23,10 +23,12 @@ def as_learned(frame, **hints):
 
 
 def test_rare_levels_share_a_pool_that_keeps_their_rows_apart():
-    model = sgm_jax.fit_table(staff(["chair", "treasurer", "counsel", "secretary", "provost"] * 4), steps=1000)
+    model = sgm_jax.fit_table(staff(["chair", "treasurer", "counsel", "secretary", "provost"] * 4), steps=500)
     rows = model.sample(5000, seed=0)
     assert set(rows["job"]) == {"analyst", "clerk", "fitter", POOL}
-    assert (rows["job"][rows["pay"] > 150_000] == POOL).mean() > 0.9
+    assert (rows["job"][rows["pay"] > 80_000] == POOL).all() and (rows["job"] == POOL).mean() == pytest.approx(
+        0.04, abs=0.015
+    )
     gappy = pd.DataFrame({"job": ["chair"] * 50, "pay": np.nan})
     filled = model.impute(gappy, seed=0)
     assert (filled["job"] == "chair").all() and filled["pay"].median() > 150_000
