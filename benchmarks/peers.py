@@ -41,7 +41,7 @@ def scores(name, rows):
         windows = np.array([run for run in runs if len(run) == WINDOW], float)
         return window_scores(frame, windows, predictive=False)
     training, held_out = load_split(name)
-    real, synthetic, unseen = compare(training, rows, held_out).points()
+    real, synthetic, unseen = compare([training, rows, held_out]).points()
     copied = copying(real, synthetic[:PROBES], unseen[:PROBES])["copied"]
     return {"detection": detection(real, synthetic), "copied": copied}
 

@@ -15,7 +15,9 @@ def run(given):
     model, (training, held_out) = default_table_model("adult"), load_split("adult")
     rare, unseen = (frame[frame["income"] == RARE["income"]] for frame in (training, held_out))
     real, unseen = (rare, unseen) if given else (training.head(len(rare)), held_out.head(len(unseen)))
-    points = [compare(real, model.sample(len(real), seed=seed, given=given), unseen).points() for seed in range(SEEDS)]
+    points = [
+        compare([real, model.sample(len(real), seed=seed, given=given), unseen]).points() for seed in range(SEEDS)
+    ]
     return {"detection": np.mean([detection(*own[:2]) for own in points]), "copied": copying(*points[0])["copied"]}
 
 

@@ -43,7 +43,7 @@ class Comparison:
 
 
 def compare(
-    frames: Sequence[pd.DataFrame], hints: Hints, entity: Grouping | None = None, series: bool = False
+    frames: Sequence[pd.DataFrame], hints: Hints = Hints(), entity: Grouping | None = None, series: bool = False
 ) -> Comparison:
     """`frames` are the real, the synthetic and perhaps the held-out one."""
     real, *others = frames

@@ -13,10 +13,6 @@ COVERAGE_NEIGHBOURS = 5
 
 def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None = None) -> dict[str, float]:
     """`copied`, `exact_copies` and, with a holdout, `memorised`. Without, real rows are left out in turn."""
-    # A row's own duplicate would leave no room around it for a copy to stand out in.
-    rows, real = len(real), pd.DataFrame(real).drop_duplicates().to_numpy()
-    if len(real) < 3:
-        return {"copied": 0.0}
     count = probe_count(len(real))
     probes = some_rows(synthetic, count)
     to_real, closest = (found[:, 0] for found in nearest(real, probes, 1))
@@ -34,7 +30,7 @@ def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None 
         "exact_copies_real": np.mean(usual == 0),
     }
     if holdout is not None:
-        to_holdout, chance = nearest(holdout, probes, 1)[0][:, 0], rows / (rows + len(holdout))
+        to_holdout, chance = nearest(holdout, probes, 1)[0][:, 0], len(real) / (len(real) + len(holdout))
         nearer_to_training = np.where(to_real == to_holdout, chance, to_real < to_holdout).mean()
         scores["memorised"] = (nearer_to_training - chance) / (1 - chance)
     return {name: float(value) for name, value in scores.items()}

@@ -14,7 +14,7 @@ from scipy.special import gammainc, gammaincc
 
 from sgm_jax.data.formulas import find_formulas
 from sgm_jax.data.marginal import Extent, grid_step
-from sgm_jax.evaluation.copying import nearest, probe_count
+from sgm_jax.evaluation.copying import FEWEST_PROBES, nearest, probe_count
 from sgm_jax.evaluation.points import as_points
 from sgm_jax.evaluation.table_scores import some_rows
 from sgm_jax.privacy.linking import cell_hashes, first_rows, row_hashes
@@ -147,7 +147,7 @@ def _near_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[b
     if min(len(real), len(synthetic)) < _TAIL:
         return 0
     count = probe_count(max(len(real), len(synthetic)))
-    ours, theirs = some_rows(real, count), some_rows(synthetic, count)
+    ours, theirs = some_rows(real, count), some_rows(synthetic, max(FEWEST_PROBES, count // 4))
     with np.errstate(all="ignore"):
         found = nearest(synthetic, ours, 1)[0][:, 0] / nearest(real, ours, 2)[0][:, 1]
         usual = nearest(synthetic, theirs, 2)[0][:, 1] / nearest(real, theirs, 1)[0][:, 0]

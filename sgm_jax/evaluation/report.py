@@ -21,6 +21,7 @@ from sgm_jax.evaluation.copying import copying, coverage
 from sgm_jax.evaluation.leaks import exposed_owners, exposed_rows, exposed_stretches, repeated_identifiers
 from sgm_jax.evaluation.series_scores import SeriesComparison, compare_series, series_scores
 from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors, usefulness
+from sgm_jax.privacy.linking import first_rows
 from sgm_jax.storage.atomic import write_text
 
 
@@ -91,7 +92,9 @@ def _table_scores(comparison: Comparison) -> dict[str, float]:
     scores = {"detection": detection(real, synthetic), "coverage": coverage(real, synthetic)}
     for table in holdout:
         scores |= _as_real({"detection": detection(real, table), "coverage": coverage(real, table)})
-    return scores | copying(real, synthetic, *holdout)
+    # A row's own duplicate would leave no room around it for a copy to stand out in.
+    once = [first_rows(own.owner) for own in comparison.owners.groupings if own.duplicates]
+    return scores | copying(real[once[0]] if once and once[0].sum() > 2 else real, synthetic, *holdout)
 
 
 def _leak_scores(comparison: Comparison, series: SeriesComparison | None) -> dict[str, float]:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from sgm_jax.privacy.arithmetic import in_one_formula, is_computed
 from sgm_jax.privacy.linking import agreement, chance_agreement, combinations, joined
-from sgm_jax.privacy.owners import Grouping
+from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
 from sgm_jax.privacy.search import Search
 from sgm_jax.privacy.ties import Ties
 from sgm_jax.privacy.traits import FEWEST_UNNAMED, MOST_UNNAMED_ROWS, Trait
 
-_MOST_SEEDS, _MOST_TERMS = 4, 8
+_MOST_SEEDS, _MOST_TERMS, _MOST_COMPARED = 4, 8, 30
 
 
 def by_structure(search: Search, index: int, known: Sequence[Grouping], independent: bool) -> Grouping | None:
@@ -40,8 +40,7 @@ def pure_groups(trait: Trait, partner: np.ndarray) -> np.ndarray:
 def _by_serial(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | None:
     """With values of its own, it is a key. One that only looks like a key is counted by, but not replaced."""
     seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
-    likely = ties.coverage > 0.5 and (search.among(ties.alike, but=seeds) or _comes_in_runs(seed))
-    if not (evidence or likely):
+    if not (evidence or (ties.coverage > 0.5 and _acts_like_a_key(search, seeds, ties))):
         return None
     own = tuple(other.name for other in search.among(ties.constant, but=seeds))
     keys, own = ((seed.name,), own) if evidence else ((), (seed.name, *own))
@@ -86,10 +85,24 @@ def _evidence(search: Search, seeds: Sequence[int], ties: Ties) -> list[Trait]:
     return [own for own in evidence if own not in terms or not related[terms.index(own)]]
 
 
-def _comes_in_runs(trait: Trait) -> bool:
-    """Each value's rows stand together, and the ends don't thin out as those of a sorted quantity would."""
-    values = trait.values[trait.telling]
+def _acts_like_a_key(search: Search, seeds: Sequence[int], ties: Ties) -> bool:
+    """Its rows are alike, or they stand together, or one of its values has something all to itself."""
+    seed = search.traits[seeds[0]]
+    if search.among(ties.alike, but=seeds):
+        return True
+    values = seed.values[seed.telling]
     sizes = np.unique(values, return_counts=True)[1]
     eighth = max(1, len(sizes) // 8)
-    even = min(sizes[:eighth].mean(), sizes[-eighth:].mean()) > sizes.mean() / 2
-    return bool(even and len(sizes) > 2 * FEWEST_UNNAMED and np.count_nonzero(np.diff(values)) < 1.1 * len(sizes))
+    # A quantity thins out towards its ends.
+    if len(sizes) <= 2 * FEWEST_UNNAMED or min(sizes[:eighth].mean(), sizes[-eighth:].mean()) < sizes.mean() / 2:
+        return False
+    if np.count_nonzero(np.diff(values)) < 1.1 * len(sizes):
+        return True
+    others = search.among(~ties.constant, but=seeds)[-_MOST_COMPARED:]
+    return any(_holds_alone(seed.values[search.rows], own.values[search.rows]) for own in others)
+
+
+def _holds_alone(key: np.ndarray, column: np.ndarray) -> bool:
+    """Whether some value's rows, enough of them for it to be stored, all have one key."""
+    value = pd.factorize(np.where(np.isnan(key), np.nan, column))[0]
+    return bool(np.any((agreement(value, key) == 1) & (np.bincount(value[value >= 0]) >= MIN_SUPPORT)))

@@ -5,8 +5,10 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import sgm_jax
+from sgm_jax.evaluation.page import render
 from sgm_jax.evaluation.verdicts import verdicts
 
 ODD = "<script>document.title='ran'</script> $\\frac$"
@@ -48,6 +50,104 @@ def test_replayed_rows_are_copying(share, holdout):
     report = sgm_jax.evaluate(REAL, pd.concat([REAL[:count], FRESH[count:]]).drop(columns="email"), holdout)
     assert grades(report)[2] == "poor" and report.scores["copied"] == pytest.approx(share, abs=0.03)
     assert ("memorised" in report.scores) == (holdout is not None)
+
+
+def privacy(real, synthetic, **options):
+    return grades(sgm_jax.evaluate(real, synthetic, **options))[2]
+
+
+def people(seed, n):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "wage": rng.lognormal(10, 0.5, n).round(),
+            "height": rng.normal(170, 9, n).round(1),
+            "age": rng.integers(18, 90, n),
+            "town": rng.choice(["ash", "elm", "oak"], n),
+        }
+    )
+
+
+DISGUISES = {
+    "as it is": lambda rows: rows,
+    "single precision": lambda rows: rows.astype({"wage": "float32", "height": "float32"}),
+    "as text": lambda rows: rows.astype("str"),
+    "another label": lambda rows: rows.assign(town="elm"),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize("copies", [1, 3], ids=["once", "thrice"])
+def test_one_real_row_among_thousands_is_found(disguise, copies):
+    real, fresh = people(0, 400), people(1, 4000)
+    repeated = pd.concat([real] * copies, ignore_index=True)
+    assert privacy(repeated, DISGUISES[disguise](fresh)) == "good"
+    assert privacy(repeated, DISGUISES[disguise](pd.concat([fresh, real[7:8]], ignore_index=True))) != "good"
+
+
+def test_a_few_jittered_rows_among_thousands_are_found():
+    noise = np.random.default_rng(0).normal(0, 0.002, (20, 5))
+    jittered = REAL[:20].assign(**{name: REAL[name][:20] + noise[:, k] for k, name in enumerate([ODD, *"bcde"])})
+    report = sgm_jax.evaluate(REAL, pd.concat([FRESH, jittered]).drop(columns="email"))
+    assert grades(report)[2] == "poor" and report.scores["exposed_rows"] == pytest.approx(20, abs=3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_that_meet_by_chance_in_a_coarse_table_are_not_copies(seed):
+    real, fresh = (
+        people(2 * seed + side, 600).drop(columns=["wage", "height"]).assign(k=np.arange(600) % 5) for side in (0, 1)
+    )
+    report = sgm_jax.evaluate(real, fresh)
+    assert report.scores["exact_copies"] > 0.3 and grades(report)[2] == "good"
+    assert privacy(real, real) == "poor"
+
+
+def test_one_real_owner_with_new_rows_is_found():
+    rng, owners = np.random.default_rng(0), people(0, 150)
+
+    def with_visits(owners):
+        return owners.iloc[np.arange(len(owners)).repeat(6)].assign(fee=rng.gamma(2, 30, 6 * len(owners)))
+
+    assert privacy(with_visits(owners), with_visits(people(1, 150))) == "good"
+    report = sgm_jax.evaluate(with_visits(owners), with_visits(pd.concat([people(1, 150), owners[:1]])))
+    assert report.scores["exposed_owners"] == 1 and grades(report)[2] != "good"
+
+
+@pytest.mark.parametrize("spell", [float, str, lambda number: f" {number:09d} "], ids=["float", "text", "padded"])
+def test_one_real_identifier_is_found_in_any_dtype(spell):
+    real, numbers = people(0, 300).assign(account_no=np.arange(300) * 11 + 70_000), np.arange(2000) + 900_000
+    assert privacy(real, people(1, 2000).assign(account_no=list(map(spell, numbers)))) == "good"
+    numbers[5] = 70_033
+    assert privacy(real, people(1, 2000).assign(account_no=list(map(spell, numbers)))) == "poor"
+
+
+def test_a_held_out_row_is_a_real_row_too():
+    assert privacy(people(0, 500), pd.concat([people(1, 500), people(2, 100)[:9]]), holdout=people(2, 100)) == "poor"
+
+
+def test_one_real_stretch_in_a_long_series_is_found_even_if_shifted():
+    real, fresh = series(0).round(3), series(1).round(3)
+    fresh.loc[500:560, ["load", "heat"]] = real.loc[1000:1060, ["load", "heat"]].to_numpy() + 0.25
+    report = sgm_jax.evaluate(real, fresh, time="time")
+    assert report.scores["exposed_stretches"] >= 3 and grades(report)[2] == "poor"
+
+
+def test_the_page_draws_no_real_trace_and_no_level_of_one_owner(monkeypatch):
+    rng, who = np.random.default_rng(0), np.arange(40).repeat(30)
+
+    def panel():
+        level = rng.normal(size=len(who)).cumsum().round(2)
+        return pd.DataFrame(
+            {"who": who, "level": level, "ward": np.where(who == 0, "Isolation", rng.choice(["a", "b"], len(who)))}
+        )
+
+    figures = []
+    monkeypatch.setattr("sgm_jax.evaluation.page._embedded", lambda figure: figures.append(figure) or "")
+    report = sgm_jax.evaluate(panel(), panel(), entity="who")
+    render(report.scores, report.comparison, report.series, None)
+    windows = next(figure for figure in figures if figure.subfigs)
+    assert not any(axes.lines for axes in windows.axes)
+    assert "Isolation" not in {text.get_text() for figure in figures for text in figure.findobj(Text)}
 
 
 def test_shuffled_columns_are_poor():

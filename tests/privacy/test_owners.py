@@ -168,6 +168,13 @@ def test_one_owner_among_strangers_is_found():
     assert "1234.56" not in repr(fit_codec(frame).codec)
 
 
+def test_a_bare_number_that_has_a_level_to_itself_is_counted_by():
+    frame, who = visits(sizes=9)
+    frame = frame[["fee", "room"]].assign(zq=who + 1)
+    frame.loc[who == 40, "room"] = "attic"
+    assert "attic" not in repr(fit_codec(frame).codec)
+
+
 def test_the_owner_can_be_named_or_ruled_out():
     frame, who = visits()
     frame = frame[["fee", "room"]].assign(batch=who)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,11 @@ def test_a_stream_keeps_entities_whole_and_distinct(model, monkeypatch):
     frames = list(model.stream(1100, seed=0))
     assert len(frames) == 3 and sum(frame["patient"].nunique() for frame in frames) == 1100
     assert pd.concat(frames)["patient"].nunique() == 1100
+
+
+def test_a_stream_of_any_length_starts_in_little_memory(model):
+    tracemalloc.start()
+    first = next(model.stream(10**12, seed=0, given={"arm": "B"}))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (first["arm"] == "B").all() and peak < 300e6
