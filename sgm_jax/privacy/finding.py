@@ -8,6 +8,7 @@ import pandas as pd
 
 from sgm_jax.privacy.linking import agreement, chance_agreement, first_rows, joined
 from sgm_jax.privacy.owners import Grouping
+from sgm_jax.privacy.profiles import find_profiles
 from sgm_jax.privacy.repeats import find_duplicates, find_lone_owners
 from sgm_jax.privacy.search import Search, start_search
 from sgm_jax.privacy.structure import by_structure, pure_groups
@@ -49,6 +50,8 @@ def find_groupings(traits: Sequence[Trait], known: Sequence[Grouping], independe
     if independent:
         apart = np.all([np.ones(len(traits[0].values), bool), *(first_rows(own.owner) for own in found)], 0)
         found += filter(None, [find_lone_owners(search.among(search.private), np.flatnonzero(apart))])
+    if independent and not found:
+        found += filter(None, [find_profiles([own for own in traits if not _is_row_number(own)])])
     return found
 
 

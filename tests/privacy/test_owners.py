@@ -54,6 +54,9 @@ SHAPES = {
     "pseudonyms": lambda frame, who, rng: frame.assign(zq=[chr(97 + k % 26) * 3 + chr(97 + k // 26) for k in who]),
     "a named index": lambda frame, who, rng: frame[["fee", "room"]].set_axis(pd.Index(who + 4000, name="client_id")),
     "two index levels": lambda frame, who, rng: frame.set_axis(pd.MultiIndex.from_arrays([who, frame.index])),
+    "labels alone": lambda frame, who, rng: frame[["fee", "room"]].assign(
+        **{name: rng.choice(list("vwxy"), PEOPLE)[who] for name in "abcde"}
+    ),
     "birth dates": lambda frame, who, rng: frame[["wage", "fee"]].assign(
         born=pd.Timestamp("1960") + pd.to_timedelta(rng.integers(0, 15000, PEOPLE)[who], "D")
     ),
@@ -118,6 +121,12 @@ def ordinary_tables(rng, n=1200):
         },
         "zeros together": {name: np.where(zero, 0, rng.gamma(2, 50, n).round(2)) for name in "abc"},
         "a count of combinations": {name: rng.choice(list("xyz"), n, p=[0.8, 0.15, 0.05]) for name in "abcde"},
+        "dummies": {
+            f"{name}{k}": codes == k
+            for name, codes in {"a": start, "b": item % 5, "c": day % 4}.items()
+            for k in range(4)
+        }
+        | {"y": noise},
         "answers on a scale": {
             name: np.clip(noise * 2 + rng.normal(3, 0.5, n), 1, 5).round().astype(int) for name in "abcdefghij"
         },
