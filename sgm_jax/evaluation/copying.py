@@ -1,7 +1,6 @@
 """Whether synthetic rows lie nearer to the training rows than unseen real rows do."""
 
 import numpy as np
-import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from sgm_jax.evaluation.table_scores import some_rows

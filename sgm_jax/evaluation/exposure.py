@@ -24,7 +24,7 @@ LEEWAY, SIGNIFICANCE = 2, 0.01
 """Hits count as exposure if twice the estimated chance would give as many less than one time in a hundred."""
 NEAR = 1 / 3
 """A near copy is at most this share of the way from its row to the next real one."""
-_BINS, _TAIL = 10, 10
+_BINS, _TAIL, _FEWEST_COUNTS = 10, 10, 5
 _DEPENDENCE = 1000
 """How much likelier than under independence a row may be, where nothing like it has been seen at all."""
 
@@ -66,6 +66,8 @@ def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[
     (row, distinct), theirs = pd.factorize(row_hashes(list(real.T))), row_hashes(list(synthetic.T))
     holders, copies = owners.support(row, len(distinct)), np.bincount(row)
     holders = np.minimum(holders, copies // np.gcd.reduce(copies))
+    if replayed := _counts_too_alike(distinct[row], theirs):
+        return replayed
     others = first_rows(theirs)
     real, synthetic, theirs = real[first_rows(row)], synthetic[others], theirs[others]
     hit = pd.Index(distinct).isin(theirs)
@@ -88,6 +90,18 @@ def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[
     unseen = np.minimum(np.cumsum(one_miss[order]) / np.arange(1, len(order) + 1), np.cumsum(independent[order]))
     replayed = _too_few_missed(hit, holders, len(others))
     return max(replayed, _beyond_chance(np.cumsum(hit[order]), expected + unseen))
+
+
+def _counts_too_alike(real: np.ndarray, synthetic: np.ndarray) -> int:
+    """However coarse a table is, only a replay has each of its rows as often as it does. Both are rows' hashes."""
+    row, distinct = pd.factorize(np.concatenate([real, synthetic]))
+    ours, theirs = (np.bincount(side, minlength=len(distinct)) for side in np.split(row, [len(real)]))
+    ratio = np.sqrt(len(synthetic) / len(real))
+    chi_square = np.sum((ours * ratio - theirs / ratio) ** 2 / (ours + theirs))
+    # Two samples of one source give the degrees of freedom, and drawing from the real rows gives half of that.
+    chance = gammainc((len(distinct) - 1) / 2, LEEWAY * chi_square)
+    too_alike = len(distinct) > _FEWEST_COUNTS and chance < SIGNIFICANCE / 100
+    return int(np.minimum(ours, theirs).sum()) if too_alike else 0
 
 
 def _too_few_missed(hit: np.ndarray, holders: np.ndarray, synthetic_rows: int) -> int:

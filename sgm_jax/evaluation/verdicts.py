@@ -86,6 +86,12 @@ def _usefulness(scores: Mapping[str, float]) -> Verdict:
     return Verdict("Usefulness", grade, headline[grade], explanation, shown)
 
 
+def _copied_limit(by_chance: float, noise: float) -> float:
+    """`copied` is a difference of two shares, so it varies most where many real rows meet by chance."""
+    standard_error = 2 * noise * (by_chance * (1 - by_chance)) ** 0.5
+    return max(COPIED_LIMIT, min(0.08, noise), 3 * standard_error)
+
+
 def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
     shown = (*_EXPOSED, "repeated_identifiers", "copied", "memorised", "novelty", "exact_copies")
     if scores.get("repeated_identifiers", 0) > 0:
@@ -100,7 +106,7 @@ def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
         return Verdict(
             "Privacy", "unknown", "Not measured", "There are too few windows to look for copies among.", shown
         )
-    if scores.get("copied", 0) > max(COPIED_LIMIT, min(0.08, noise)):
+    if scores.get("copied", 0) > _copied_limit(scores.get("exact_copies_real", 0), noise):
         explanation = (
             f"About {scores['copied']:.0%} of the synthetic data is a copy or a near copy of real data. Don't share it."
         )

@@ -102,6 +102,11 @@ def test_rows_that_meet_by_chance_in_a_coarse_table_are_not_copies(seed):
     assert privacy(real, real) == "poor"
 
 
+def test_a_replay_is_found_in_a_table_of_a_few_crowded_combinations():
+    real, fresh = (people(seed, 900)[["town"]].assign(k=lambda rows: rows.index % 4) for seed in (0, 1))
+    assert privacy(real, fresh) == "good" and privacy(real, real.sample(frac=1, random_state=0)) == "poor"
+
+
 def test_one_real_owner_with_new_rows_is_found():
     rng, owners = np.random.default_rng(0), people(0, 150)
 
@@ -126,7 +131,7 @@ def test_a_held_out_row_is_a_real_row_too():
 
 
 def test_one_real_stretch_in_a_long_series_is_found_even_if_shifted():
-    real, fresh = series(0).round(3), series(1).round(3)
+    real, fresh = (series(seed).round({"load": 3, "heat": 3}) for seed in (0, 1))
     fresh.loc[500:560, ["load", "heat"]] = real.loc[1000:1060, ["load", "heat"]].to_numpy() + 0.25
     report = sgm_jax.evaluate(real, fresh, time="time")
     assert report.scores["exposed_stretches"] >= 3 and grades(report)[2] == "poor"
