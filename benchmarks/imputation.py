@@ -13,7 +13,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from study import bars, default_table_model, start, timed
 
-from sgm_jax.data.datasets import load_split
+from sgm_jax.experiments.datasets import load_split
 
 TEST_ROWS, HIDDEN, ROUNDS = 2000, 0.2, 10
 

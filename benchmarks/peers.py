@@ -15,11 +15,11 @@ from study import MODELS, bars, in_own_process, start, timed
 from tsgm import scores as window_scores
 
 import sgm_jax
-from sgm_jax.data.datasets import load_dataset, load_split
-from sgm_jax.data.windows import all_windows
 from sgm_jax.evaluation.comparison import compare
 from sgm_jax.evaluation.copying import copying
 from sgm_jax.evaluation.table_scores import detection
+from sgm_jax.experiments.datasets import load_dataset, load_split
+from sgm_jax.series.windows import all_windows
 
 TABLES, SERIES = ("adult", "magic", "shoppers", "default"), ("stocks", "etth")
 TABLE_PEERS = {"mostlyai": 180, "copula": 180, "ctgan": 30}

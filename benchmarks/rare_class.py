@@ -3,10 +3,10 @@
 import numpy as np
 from study import bars, default_table_model, start
 
-from sgm_jax.data.datasets import load_split
 from sgm_jax.evaluation.comparison import compare
 from sgm_jax.evaluation.copying import copying
 from sgm_jax.evaluation.table_scores import detection
+from sgm_jax.experiments.datasets import load_split
 
 RARE, SEEDS = {"income": ">50K"}, 3
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from study import bars, default_series_model, start, timed
 
 import sgm_jax
-from sgm_jax.data.datasets import load_dataset
 from sgm_jax.experiments import load_config
+from sgm_jax.experiments.datasets import load_dataset
 
 WINDOWS, TIMED_WINDOWS, TIMED_STEPS, TIMED_LENGTH = 1000, 256, 3, 4
 

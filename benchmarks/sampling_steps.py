@@ -8,9 +8,9 @@ from tsgm import TRIAL, reduced, scores
 
 import sgm_jax
 from sgm_jax.cli.shell import use_compilation_cache
-from sgm_jax.data.datasets import load_dataset
 from sgm_jax.diffusion import Sampler
 from sgm_jax.evaluation.table_scores import distance
+from sgm_jax.experiments.datasets import load_dataset
 
 WINDOWS = 256
 SAMPLERS = [

@@ -11,7 +11,7 @@ import numpy as np
 from study import bars, kept_model, start
 
 import sgm_jax
-from sgm_jax.data.datasets import DATASETS
+from sgm_jax.experiments.datasets import DATASETS
 
 HORIZON, ORIGINS, PATHS = 24, 120, 64
 SERIES = {

@@ -7,8 +7,8 @@ from study import bars, start, timed
 
 import sgm_jax
 from sgm_jax.cli.shell import use_compilation_cache
-from sgm_jax.data.datasets import load_split
 from sgm_jax.diffusion import Sampler
+from sgm_jax.experiments.datasets import load_split
 from sgm_jax.tables import FineTuning, STaSy, STaSyNetwork, STaSyTraining
 from sgm_jax.training import SelfPaced
 

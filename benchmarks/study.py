@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import sgm_jax
-from sgm_jax.data.datasets import load_dataset, load_split
+from sgm_jax.experiments.datasets import load_dataset, load_split
 from sgm_jax.storage.atomic import write_text
 
 MODELS = Path("runs", "models")

@@ -8,12 +8,12 @@ from study import bars, gigabytes, in_own_process, start, timed
 
 import sgm_jax
 from sgm_jax.cli.shell import use_compilation_cache
-from sgm_jax.data.datasets import load_dataset
-from sgm_jax.data.windows import all_windows
 from sgm_jax.diffusion import Objective, Sampler
 from sgm_jax.evaluation.window_scores import copying, timegan_scores
 from sgm_jax.experiments import load_config
+from sgm_jax.experiments.datasets import load_dataset
 from sgm_jax.series import TSGM, TSGMNetwork, TSGMTraining
+from sgm_jax.series.windows import all_windows
 
 PRETRAIN_STEPS, STEPS, WINDOWS = 1000, 2000, 2000
 DATA_SETS = "stocks", "energy", "air", "ai4i", "occupancy"

@@ -7,8 +7,8 @@ from sgm_jax.errors import DivergedError, InputError, SgmError
 
 if TYPE_CHECKING:
     from sgm_jax import diffusion, evaluation, experiments, networks, series, tables, training  # noqa: F401
-    from sgm_jax.data.reading import read
-    from sgm_jax.data.writing import write
+    from sgm_jax.data.files.reading import read
+    from sgm_jax.data.files.writing import write
     from sgm_jax.evaluation.plots import plot_forecast
     from sgm_jax.evaluation.report import evaluate
     from sgm_jax.loading import load
@@ -35,8 +35,8 @@ _HOMES = {
     "fit_table": "tables",
     "load": "loading",
     "plot_forecast": "evaluation.plots",
-    "read": "data.reading",
-    "write": "data.writing",
+    "read": "data.files.reading",
+    "write": "data.files.writing",
 }
 _PACKAGES = ("diffusion", "evaluation", "experiments", "networks", "series", "tables", "training")
 

@@ -14,16 +14,15 @@ import sgm_jax
 from sgm_jax.cli.outputs import check_output
 from sgm_jax.cli.shell import printable, use_compilation_cache
 from sgm_jax.cli.summary import print_summary
-from sgm_jax.data.as_written import write_as_read
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.holdout import choose_holdout
-from sgm_jax.data.names import unused_name
-from sgm_jax.data.reading import Reading, Table, read_table
-from sgm_jax.data.workbooks import has_sheet
-from sgm_jax.data.writing import check_extension, write
-from sgm_jax.devices import is_first_host
-from sgm_jax.drawing import require_count
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.columns.names import unused_name
+from sgm_jax.data.files.as_written import write_as_read
+from sgm_jax.data.files.reading import Reading, Table, read_table
+from sgm_jax.data.files.workbooks import has_sheet
+from sgm_jax.data.files.writing import check_extension, write
 from sgm_jax.errors import InputError
+from sgm_jax.runtime.batches import require_count
+from sgm_jax.runtime.devices import is_first_host
 from sgm_jax.series import SeriesModel
 from sgm_jax.series.fit import SeriesPlan, plan_series
 from sgm_jax.storage.atomic import staged
@@ -31,6 +30,7 @@ from sgm_jax.storage.models import check_destination
 from sgm_jax.tables.fit import TablePlan, plan_table
 from sgm_jax.training import Monitor
 from sgm_jax.training.checkpoints import remove_run
+from sgm_jax.training.holdout import choose_holdout
 from sgm_jax.training.progress import showing_progress
 
 

@@ -7,10 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sgm_jax.cli.shell import printable
-from sgm_jax.data.codec import Codec, Column
-from sgm_jax.data.fields import ABSENT
-from sgm_jax.data.forms import LabelForm
-from sgm_jax.data.surrogates import Surrogate
+from sgm_jax.data.codec.codec import Codec, Column
+from sgm_jax.data.codec.fields import ABSENT
+from sgm_jax.data.columns.forms import LabelForm
+from sgm_jax.data.columns.identifiers import Surrogate
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
 from sgm_jax.series.fit import SeriesPlan
 from sgm_jax.tables.fit import TablePlan

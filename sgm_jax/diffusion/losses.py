@@ -11,7 +11,7 @@ from jax import Array
 from jaxtyping import Float
 
 from sgm_jax.diffusion.sde import SDE, ScoreFn
-from sgm_jax.settings import Checked, checked
+from sgm_jax.runtime.settings import Checked, checked
 
 Weighting = Literal["noise", "likelihood", "velocity"]
 EARLIEST_TIME = 1e-5

@@ -14,7 +14,7 @@ from sgm_jax.diffusion.multistep import angular_solver, dpm_solver
 from sgm_jax.diffusion.parameterisation import denoise
 from sgm_jax.diffusion.predictor_corrector import ancestral, euler_maruyama, predictor_corrector, reverse_diffusion
 from sgm_jax.diffusion.sde import SDE, ScoreFn
-from sgm_jax.settings import Checked
+from sgm_jax.runtime.settings import Checked
 
 _PREDICTORS = {"euler_maruyama": euler_maruyama, "reverse_diffusion": reverse_diffusion, "ancestral": ancestral}
 

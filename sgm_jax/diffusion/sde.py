@@ -19,7 +19,7 @@ from annotated_types import Ge, Gt
 from jax import Array
 from jax.typing import ArrayLike
 
-from sgm_jax.settings import Checked, checked
+from sgm_jax.runtime.settings import Checked, checked
 
 ScoreFn = Callable[[Array, Array], Array]
 """(x, s) -> gradient of log p_s at x, shaped like x. Rows of x are independent, and s is one number."""

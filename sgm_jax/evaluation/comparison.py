@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec import Column
-from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.forms import RARE, LabelForm
-from sgm_jax.data.ownership import find_owners
-from sgm_jax.data.rare import protect
+from sgm_jax.data.codec.codec import Column
+from sgm_jax.data.codec.describing import Hints, describe_columns
+from sgm_jax.data.codec.ownership import find_owners
+from sgm_jax.data.codec.rare import protect
+from sgm_jax.data.columns.forms import RARE, LabelForm
 from sgm_jax.errors import InputError
 from sgm_jax.evaluation.points import as_points
 from sgm_jax.privacy.owners import Grouping, Owners

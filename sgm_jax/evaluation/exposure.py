@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc, gammaincc
 
-from sgm_jax.data.formulas import find_formulas
-from sgm_jax.data.marginal import Extent, grid_step
+from sgm_jax.data.codec.formulas import find_formulas
+from sgm_jax.data.codec.marginal import Extent, grid_step
 from sgm_jax.evaluation.copying import FEWEST_PROBES, nearest, probe_count
 from sgm_jax.evaluation.points import as_points
 from sgm_jax.evaluation.table_scores import some_rows

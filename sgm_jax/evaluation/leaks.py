@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.cells import BLANKS
+from sgm_jax.data.text.parsing import BLANKS
 from sgm_jax.evaluation.comparison import Comparison
 from sgm_jax.evaluation.exposure import exposed
 from sgm_jax.evaluation.series_scores import Sequences, SeriesComparison

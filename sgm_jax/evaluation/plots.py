@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from sklearn.manifold import TSNE
 
-from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.forms import DateForm, LabelForm
-from sgm_jax.data.kinds import Form
-from sgm_jax.data.marginal import fit_extent
+from sgm_jax.data.codec.marginal import fit_extent
+from sgm_jax.data.columns.forms import DateForm, LabelForm
+from sgm_jax.data.columns.inference import Form
+from sgm_jax.data.time.axis import fit_clock
 from sgm_jax.evaluation.comparison import Comparison
 from sgm_jax.evaluation.table_scores import correlations, shape_errors, some_rows
 from sgm_jax.privacy.owners import Owners

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.holdout import without_holdout
-from sgm_jax.data.kinds import Kind
-from sgm_jax.data.markers import Markers
-from sgm_jax.data.names import require_columns
-from sgm_jax.data.ownership import as_names
-from sgm_jax.data.sequences import with_index_as_columns
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.ownership import as_names
+from sgm_jax.data.columns.inference import Kind
+from sgm_jax.data.columns.markers import Markers
+from sgm_jax.data.columns.names import require_columns
+from sgm_jax.data.time.series_codec import with_index_as_columns
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.copying import copying, coverage
 from sgm_jax.evaluation.leaks import exposed_owners, exposed_rows, exposed_stretches, repeated_identifiers
@@ -23,6 +22,7 @@ from sgm_jax.evaluation.series_scores import SeriesComparison, compare_series, s
 from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors, usefulness
 from sgm_jax.privacy.linking import first_rows
 from sgm_jax.storage.atomic import write_text
+from sgm_jax.training.holdout import without_holdout
 
 
 @dataclass(frozen=True, eq=False)

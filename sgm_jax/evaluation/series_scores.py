@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
-from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.describing import Hints, check_frame
-from sgm_jax.data.names import require_columns
-from sgm_jax.data.sequences import (
+from sgm_jax.data.codec.describing import Hints, check_frame
+from sgm_jax.data.columns.names import require_columns
+from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.series_codec import (
     DEFAULT_WINDOW,
     counting_up,
     entity_codes,
@@ -20,12 +20,12 @@ from sgm_jax.data.sequences import (
     sort_rows,
     with_index_as_columns,
 )
-from sgm_jax.data.timeline import fit_timeline
-from sgm_jax.drawing import require_count
+from sgm_jax.data.time.timeline import fit_timeline
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.table_scores import correlations, distance, some_rows
 from sgm_jax.evaluation.window_scores import copying, texture
 from sgm_jax.privacy.owners import Grouping
+from sgm_jax.runtime.batches import require_count
 
 MAX_WINDOWS = 20_000
 MAX_WINDOW_CELLS = 3e7

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 from pydantic import AllowInfNan, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
-from sgm_jax.data.datasets import DatasetName
 from sgm_jax.errors import InputError
+from sgm_jax.experiments.datasets import DatasetName
+from sgm_jax.runtime.settings import Checked
 from sgm_jax.series import TSGM, FastSeries
-from sgm_jax.settings import Checked
 from sgm_jax.tables import FastTable, STaSy
 
 Recipe = TSGM | FastSeries | STaSy | FastTable

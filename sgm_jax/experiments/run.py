@@ -7,15 +7,15 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from sgm_jax.data.datasets import load_dataset, load_split
-from sgm_jax.data.windows import all_windows
-from sgm_jax.data.writing import write
+from sgm_jax.data.files.writing import write
 from sgm_jax.errors import InputError
 from sgm_jax.evaluation.plots import plot_distributions, plot_windows
 from sgm_jax.evaluation.report import evaluate
 from sgm_jax.evaluation.window_scores import score_windows
 from sgm_jax.experiments.config import Experiment
+from sgm_jax.experiments.datasets import load_dataset, load_split
 from sgm_jax.series import TSGM, FastSeries, fit_series
+from sgm_jax.series.windows import all_windows
 from sgm_jax.storage.atomic import staged, write_text
 from sgm_jax.tables import FastTable, STaSy, fit_table
 from sgm_jax.training import Monitor, Progress

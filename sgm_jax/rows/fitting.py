@@ -7,13 +7,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from sgm_jax.devices import scaled_for_device
 from sgm_jax.privacy.splits import Split
-from sgm_jax.rows.budget import MOST_PASSES, Budget, step_cost
-from sgm_jax.rows.courses import Course, Pool, pool_of
-from sgm_jax.rows.layout import Intervals, Layout
+from sgm_jax.rows.encoding import Intervals, Layout
 from sgm_jax.rows.model import Architecture, Part, RowModel, Size
+from sgm_jax.rows.settings import MOST_PASSES, Budget, step_cost
+from sgm_jax.runtime.devices import scaled_for_device
 from sgm_jax.training import Params
+from sgm_jax.training.jobs import Course, Pool, pool_of
 
 VALIDATION_ROWS = 8192
 REVEALING = 0.25

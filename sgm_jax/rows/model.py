@@ -15,8 +15,6 @@ from jax import Array
 from jaxtyping import Float
 from scipy.special import entr
 
-from sgm_jax.compiling import compiled
-from sgm_jax.devices import agreed, replicated
 from sgm_jax.diffusion import (
     VE,
     Objective,
@@ -30,9 +28,11 @@ from sgm_jax.diffusion import (
     score_from_velocity,
 )
 from sgm_jax.networks.row import RowDenoiser, TokenPredictor
-from sgm_jax.rows.layout import Layout, Rows
-from sgm_jax.rows.leaps import FINE_STEPS, MOST_NUMBERS, fit_leaps, take_leaps
+from sgm_jax.rows.distillation import FINE_STEPS, MOST_NUMBERS, fit_leaps, take_leaps
+from sgm_jax.rows.encoding import Layout, Rows
 from sgm_jax.rows.tokens import hide_tokens, sample_tokens, surprises, tokens_log_prob
+from sgm_jax.runtime.compiling import compiled
+from sgm_jax.runtime.devices import agreed, replicated
 from sgm_jax.training import Params
 
 Part = Literal["tokens", "numbers"]

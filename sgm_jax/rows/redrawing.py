@@ -13,20 +13,20 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.compiling import compiled_over_rows
-from sgm_jax.data.codec_fitting import Encoded
-from sgm_jax.data.fields import Cells, Field
-from sgm_jax.devices import scaled_for_device
+from sgm_jax.data.codec.fields import Cells, Field
+from sgm_jax.data.codec.fitting import Encoded
 from sgm_jax.diffusion import Sampler
-from sgm_jax.drawing import generator_from, map_batches, subkey
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping, Owners
 from sgm_jax.privacy.splits import split_by_owner
-from sgm_jax.rows.budget import Budget
-from sgm_jax.rows.courses import train_courses
+from sgm_jax.rows.encoding import Layout
 from sgm_jax.rows.fitting import Examples, architecture_for, pool_of_rows, row_courses
-from sgm_jax.rows.layout import Layout
 from sgm_jax.rows.model import RowModel
+from sgm_jax.rows.settings import Budget
+from sgm_jax.runtime.batches import generator_from, map_batches, subkey
+from sgm_jax.runtime.compiling import compiled_over_rows
+from sgm_jax.runtime.devices import scaled_for_device
 from sgm_jax.training import Monitor
+from sgm_jax.training.jobs import train_courses
 
 WORK, TIME_SHARE = 4e12, 0.3
 FEWEST_ROWS_EACH = 1.5

@@ -7,25 +7,25 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec_fitting import Encoded
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.fields import Detail
-from sgm_jax.data.kinds import Kind
-from sgm_jax.data.markers import Markers
-from sgm_jax.data.names import unused_name
-from sgm_jax.data.ownership import as_names
-from sgm_jax.data.sequences import Order, Schema, fit_schema, with_index_as_columns
-from sgm_jax.drawing import key_from
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fields import Detail
+from sgm_jax.data.codec.fitting import Encoded
+from sgm_jax.data.codec.ownership import as_names
+from sgm_jax.data.columns.inference import Kind
+from sgm_jax.data.columns.markers import Markers
+from sgm_jax.data.columns.names import unused_name
+from sgm_jax.data.time.series_codec import Order, Schema, fit_schema, with_index_as_columns
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import MIN_SUPPORT
-from sgm_jax.rows.budget import choose_recipe
-from sgm_jax.series.channels import LEVEL_DETAIL
-from sgm_jax.series.fast import FastSeries, FastSeriesModel
-from sgm_jax.series.fast_engine import runner_for
-from sgm_jax.series.fast_fitting import fit_engine, train_engine
+from sgm_jax.rows.settings import choose_recipe
+from sgm_jax.runtime.batches import key_from
+from sgm_jax.series.fast.channels import LEVEL_DETAIL
+from sgm_jax.series.fast.fitting import fit_engine, train_engine
+from sgm_jax.series.fast.model import FastSeries, FastSeriesModel
+from sgm_jax.series.fast.rollout import runner_for
 from sgm_jax.series.model import SeriesModel
-from sgm_jax.series.tsgm import TSGM
-from sgm_jax.series.tsgm_model import check_columns, fit_tsgm
+from sgm_jax.series.tsgm.method import TSGM
+from sgm_jax.series.tsgm.model import check_columns, fit_tsgm
 from sgm_jax.training import Monitor
 from sgm_jax.training.progress import showing_progress
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.data.codec import Values
-from sgm_jax.data.conditions import Given, given_frame, given_values
-from sgm_jax.data.fields import split_cells
-from sgm_jax.data.names import require_columns, unused_name
-from sgm_jax.data.sequences import Place, Schema, counting_up
-from sgm_jax.drawing import even_chunks, generator_from, key_from, require_count, subkey
+from sgm_jax.data.codec.codec import Values
+from sgm_jax.data.codec.conditions import Given, given_frame, given_values
+from sgm_jax.data.codec.fields import split_cells
+from sgm_jax.data.columns.names import require_columns, unused_name
+from sgm_jax.data.time.series_codec import Place, Schema, counting_up
 from sgm_jax.errors import InputError, needs_fast_recipe
+from sgm_jax.runtime.batches import even_chunks, generator_from, key_from, require_count, subkey
 from sgm_jax.storage.models import StoredModel
 from sgm_jax.training import Monitor
 

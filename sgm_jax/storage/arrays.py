@@ -13,7 +13,7 @@ from typing import Any
 
 import jax
 
-from sgm_jax.devices import agreed_path, is_first_host
+from sgm_jax.runtime.devices import agreed_path, is_first_host
 
 ORBAX_PATHS = (
     r"_CHECKPOINT_METADATA|commit_success\.txt|orbax\.checkpoint"

@@ -13,8 +13,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from sgm_jax.devices import agreed_path, is_first_host, wait_for_hosts
 from sgm_jax.errors import InputError, SgmError
+from sgm_jax.runtime.devices import agreed_path, is_first_host, wait_for_hosts
 from sgm_jax.storage.arrays import ORBAX_PATHS, load_arrays, save_arrays
 from sgm_jax.storage.atomic import staged
 

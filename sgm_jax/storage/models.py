@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from sgm_jax.devices import is_first_host, replicated
 from sgm_jax.errors import InputError
+from sgm_jax.runtime.devices import is_first_host, replicated
 from sgm_jax.storage.atomic import clear_abandoned, real_path
 from sgm_jax.storage.bundle import ARRAYS, DOCUMENT, foreign_paths, read_arrays, read_document, write_bundle
 

@@ -7,20 +7,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec_fitting import Encoded, fit_codec
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.fields import Detail
-from sgm_jax.data.kinds import Kind
-from sgm_jax.data.markers import Markers
-from sgm_jax.data.ownership import as_names
-from sgm_jax.drawing import generator_from, key_from, subkey
-from sgm_jax.rows.budget import MOST_TRAINING_ROWS, Budget, choose_recipe
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fields import Detail
+from sgm_jax.data.codec.fitting import Encoded, fit_codec
+from sgm_jax.data.codec.ownership import as_names
+from sgm_jax.data.columns.inference import Kind
+from sgm_jax.data.columns.markers import Markers
 from sgm_jax.rows.redrawing import TIME_SHARE, owned_fields, with_owners_redrawn
-from sgm_jax.tables.fast import FastTable
-from sgm_jax.tables.fast_fitting import fit_fast
+from sgm_jax.rows.settings import MOST_TRAINING_ROWS, Budget, choose_recipe
+from sgm_jax.runtime.batches import generator_from, key_from, subkey
+from sgm_jax.tables.fast.fitting import fit_fast
+from sgm_jax.tables.fast.model import FastTable
 from sgm_jax.tables.model import TableModel
-from sgm_jax.tables.stasy import STaSy, STaSyModel
-from sgm_jax.tables.stasy_training import train_stasy
+from sgm_jax.tables.stasy.model import STaSy, STaSyModel
+from sgm_jax.tables.stasy.training import train_stasy
 from sgm_jax.training import Monitor
 from sgm_jax.training.progress import showing_progress
 

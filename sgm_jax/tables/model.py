@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.data.codec import Cells, Codec, Values
-from sgm_jax.data.conditions import Given, given_frame, given_values
-from sgm_jax.drawing import even_chunks, generator_from, key_from, require_count, subkey
+from sgm_jax.data.codec.codec import Cells, Codec, Values
+from sgm_jax.data.codec.conditions import Given, given_frame, given_values
 from sgm_jax.errors import InputError, needs_fast_recipe
+from sgm_jax.runtime.batches import even_chunks, generator_from, key_from, require_count, subkey
 from sgm_jax.storage.models import StoredModel
 from sgm_jax.training import Monitor, Progress
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from sgm_jax.devices import is_first_host, replicated
 from sgm_jax.errors import InputError
+from sgm_jax.runtime.devices import is_first_host, replicated
 from sgm_jax.storage.atomic import clear_abandoned
 from sgm_jax.storage.bundle import DOCUMENT, read_arrays, read_document, remove_bundle, remove_if_empty, write_bundle
 

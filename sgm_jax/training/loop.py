@@ -19,10 +19,10 @@ from annotated_types import Ge, Lt
 from jax import Array
 from pydantic import AllowInfNan, NonNegativeInt, PositiveInt
 
-from sgm_jax.compiling import compiled
-from sgm_jax.devices import agreed, is_first_host, replicated
 from sgm_jax.errors import DivergedError
-from sgm_jax.settings import Checked
+from sgm_jax.runtime.compiling import compiled
+from sgm_jax.runtime.devices import agreed, is_first_host, replicated
+from sgm_jax.runtime.settings import Checked
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.storage.bundle import digest
 from sgm_jax.training.checkpoints import load_checkpoint, save_checkpoint

@@ -11,8 +11,8 @@ from annotated_types import Ge, Gt, Lt
 from jax import Array
 from pydantic import AllowInfNan
 
-from sgm_jax.compiling import compiled
-from sgm_jax.settings import Checked
+from sgm_jax.runtime.compiling import compiled
+from sgm_jax.runtime.settings import Checked
 from sgm_jax.training.soap import scale_by_soap
 
 Params = Any

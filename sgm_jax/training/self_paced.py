@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 from pydantic import PositiveInt
 
-from sgm_jax.settings import Checked
+from sgm_jax.runtime.settings import Checked
 
 
 def self_paced_weights(losses: Float[Array, " batch"], alpha: ArrayLike, beta: ArrayLike) -> Float[Array, " batch"]:

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
-from sgm_jax.data.codec_fitting import fit_codec
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.marginal import fit_marginal
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fitting import fit_codec
+from sgm_jax.data.codec.marginal import fit_marginal
 from sgm_jax.privacy.owners import Owners
 
 N = 300

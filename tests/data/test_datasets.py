@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from sgm_jax import InputError
-from sgm_jax.data.datasets import DATASETS, Dataset, load_dataset, load_split
+from sgm_jax.experiments.datasets import DATASETS, Dataset, load_dataset, load_split
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 
 import sgm_jax
 from sgm_jax import InputError
-from sgm_jax.data.dates import find_format, parse_dates
+from sgm_jax.data.text.date_formats import find_format, parse_dates
 
 
 def column(cells, name="c"):

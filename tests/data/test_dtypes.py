@@ -12,10 +12,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from sgm_jax import InputError
-from sgm_jax.data.codec import Column
-from sgm_jax.data.conditions import fill
-from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.forms import cast
+from sgm_jax.data.codec.codec import Column
+from sgm_jax.data.codec.conditions import fill
+from sgm_jax.data.codec.describing import Hints, describe_columns
+from sgm_jax.data.columns.forms import cast
 
 N = 60
 RNG = np.random.default_rng(0)

@@ -87,7 +87,7 @@ def test_ambiguity_names_the_option_that_settles_it(read):
 
 
 def test_unusable_files_are_refused(read, monkeypatch):
-    monkeypatch.setattr("sgm_jax.data.grids.MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("sgm_jax.data.files.grids.MAX_UNPACKED_BYTES", 1000)
     cases = [
         (b"", "a.csv", "empty"),
         (b"day,amount\n", "a.csv", "no rows"),

@@ -7,9 +7,9 @@ import pytest
 from faker import Faker
 
 import sgm_jax
-from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.kinds import infer_form
-from sgm_jax.data.surrogates import fit_surrogate
+from sgm_jax.data.codec.describing import Hints, describe_columns
+from sgm_jax.data.columns.identifiers import fit_surrogate
+from sgm_jax.data.columns.inference import infer_form
 
 RNG = np.random.default_rng(0)
 LOCALES = [

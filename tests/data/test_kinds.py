@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import sgm_jax
-from sgm_jax.data.clock import fit_clock
-from sgm_jax.data.describing import Hints, describe_columns
-from sgm_jax.data.timeline import fit_timeline
-from sgm_jax.data.vocabulary import is_public_list, names_a_quantity, names_a_thing
+from sgm_jax.data.codec.describing import Hints, describe_columns
+from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_quantity, names_a_thing
+from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.timeline import fit_timeline
 
 N = 400
 RNG = np.random.default_rng(0)

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
-from sgm_jax.data.codec_fitting import fit_codec
-from sgm_jax.data.describing import Hints
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fitting import fit_codec
 
 RNG = np.random.default_rng(0)
 OPEN, CLOSE = (RNG.normal(100, 3, (2, 200))).round(1)

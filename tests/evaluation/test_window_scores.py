@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from sgm_jax.data.windows import all_windows
 from sgm_jax.evaluation.window_scores import score_windows
+from sgm_jax.series.windows import all_windows
 
 
 def windows(seed, memory=0.9):

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
-from sgm_jax.data.codec_fitting import fit_codec
-from sgm_jax.data.describing import Hints
-from sgm_jax.data.holdout import choose_holdout
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fitting import fit_codec
 from sgm_jax.privacy.owners import Grouping, Owners
 from sgm_jax.privacy.splits import split_by_owner
+from sgm_jax.training.holdout import choose_holdout
 
 PEOPLE = 90
 

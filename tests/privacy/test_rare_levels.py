@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import sgm_jax
-from sgm_jax.data.codec_fitting import fit_codec
-from sgm_jax.data.describing import Hints
+from sgm_jax.data.codec.describing import Hints
+from sgm_jax.data.codec.fitting import fit_codec
 
 POOL = "Other (rare)"
 

@@ -1,0 +1,111 @@
+"""Cells that the user supplies: the `given` of a sample, and the filled cells around those to impute."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_integer_dtype
+
+from sgm_jax.data.codec.codec import Codec, Column, Values
+from sgm_jax.data.columns.forms import RARE, LabelForm
+from sgm_jax.data.columns.names import require_columns
+from sgm_jax.errors import InputError
+
+Given: TypeAlias = Mapping[Any, Any] | pd.DataFrame
+
+
+def given_frame(given: Given, count: int | None) -> pd.DataFrame:
+    """At most one row for each of `count` samples. Fewer rows than that are for use in turn."""
+    try:
+        scalars = not isinstance(given, pd.DataFrame) and all(np.ndim(value) == 0 for value in given.values())
+        frame = pd.DataFrame([given] if scalars else given)
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"given must be a DataFrame, or map columns to values: {error}") from None
+    if count is not None and not 0 < len(frame) <= max(count, 1):
+        raise InputError(f"given has {len(frame)} rows, for {count} samples")
+    return frame.reset_index(drop=True)
+
+
+def given_values(codec: Codec, given: pd.DataFrame) -> Values:
+    """NaN where a cell is free. Refuses what the model knows nothing about."""
+    require_columns([column.name for column in codec.columns], given.columns)
+    values = [
+        _checked(column, given) if column.name in given else np.full(len(given), np.nan) for column in codec.columns
+    ]
+    for rule in codec.rules:
+        step = max((extent.step for index in rule.columns if (extent := codec.columns[index].extent)), default=0)
+        if (broken := rule.broken(values, 0.501 * step + 1e-9)).any():
+            raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {rule.text!r}")
+    return values
+
+
+def known_values(codec: Codec, frame: pd.DataFrame) -> Values:
+    """NaN where a cell is missing. A level that the model doesn't have counts as a rare one, or else as missing."""
+    known = codec.values(frame)
+    for values, form in zip(known, (column.form for column in codec.columns), strict=True):
+        if isinstance(form, LabelForm):
+            values[values == RARE] = len(form.levels) - 1 if form.pooled else np.nan
+    return known
+
+
+def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
+    """For each field that a fixed column is looked up from, the tokens that would give another value."""
+    barred: dict[int, np.ndarray] = {}
+    for column, wanted in zip(codec.columns, fixed, strict=True):
+        if column.lookup and not column.lookup.part and not np.isnan(wanted).all():
+            source = codec.columns[column.lookup.source]
+            if not source.computed and len(source.fields) == 1 and not (field := source.fields[0]).marginal:
+                levels = np.array([*field.levels, *[np.nan] * field.missing])
+                others = (column.lookup.apply(levels, source.form) != wanted[:, None]) & column.lookup.settles(levels)
+                place = codec.field_columns.index(column.lookup.source)
+                barred[place] = barred.get(place, False) | (others & ~np.isnan(wanted[:, None]))
+    return barred
+
+
+def fill(frame: pd.DataFrame, columns: Sequence[Column], drawn: pd.DataFrame) -> pd.DataFrame:
+    """A copy of the frame in which only the missing cells have changed. `drawn` is indexed by row number."""
+    filled = frame.reset_index(drop=True)
+    for column in columns:
+        gaps = np.flatnonzero(column.cells(frame).isna())
+        new = drawn[column.name].loc[gaps].dropna()
+        if new.empty:
+            continue
+        filled[column.name] = _with_cells(filled[column.name], new.astype(object).infer_objects())
+    return filled.set_axis(frame.index)
+
+
+def _with_cells(column: pd.Series, new: pd.Series) -> pd.Series:
+    """In the column's dtype, if that can hold them."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        dense = _with_cells(column.sparse.to_dense(), new)
+        return dense.astype(column.dtype) if dense.dtype == column.dtype.subtype else dense
+    cells = column.copy()
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.cat.add_categories(pd.Index(new.unique()).difference(cells.cat.categories))
+    try:
+        cells.loc[new.index] = new
+    except (TypeError, ValueError):
+        # Such as text for an all-empty column, which pandas takes for floats.
+        return cells.astype(object).mask(cells.index.isin(new.index), new).infer_objects()
+    return cells
+
+
+def _checked(column: Column, given: pd.DataFrame) -> np.ndarray:
+    form, cells = column.form, given[column.name]
+    values = column.values(given)
+    if isinstance(form, LabelForm) and (values == RARE).any():
+        known = ", ".join(map(repr, form.levels[:20]))
+        raise InputError(
+            f"column {column.name!r} has no category {str(cells[values == RARE].iloc[0])!r}; it has {known}"
+        )
+    if extent := column.extent:
+        reach = (extent.high - extent.low) / 2
+        if (far := (values < extent.low - reach) | (values > extent.high + reach)).any():
+            low, high = form.restore(extent.conform(np.array([extent.low, extent.high])), np.random.default_rng(0))
+            raise InputError(
+                f"column {column.name!r}: {cells[far].iloc[0]} is far outside the learned range, {low} to {high}"
+            )
+        if form.kind == "number" and is_integer_dtype(form.dtype) and (fractional := values % 1 > 0).any():
+            raise InputError(f"column {column.name!r} holds whole numbers, and {cells[fractional].iloc[0]} is not one")
+    return values

@@ -1,0 +1,1 @@
+"""Column types. Each turns a pandas column into floats, with NaN for missing, and back."""

@@ -1,0 +1,1 @@
+"""Recognising cells that point at a person or a record."""

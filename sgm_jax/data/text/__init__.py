@@ -1,0 +1,1 @@
+"""What written text means: numbers, dates, durations and headings."""

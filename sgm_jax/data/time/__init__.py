@@ -1,0 +1,1 @@
+"""A series' time: its axis, its grid, and its rows in order."""

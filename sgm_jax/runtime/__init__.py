@@ -1,0 +1,1 @@
+"""Devices, compilation, random keys, batches and checked settings."""

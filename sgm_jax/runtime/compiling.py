@@ -1,0 +1,25 @@
+"""`jax.jit` with less waiting. On small data, compiling takes longer than training does."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from sgm_jax.runtime.devices import everywhere, shared_out
+
+
+def compiled(function: Callable[..., Any], optimised: bool = True, **options: Any) -> Callable[..., Any]:
+    """For outermost calls only. Every device, on every host, gets the whole result."""
+    # These halve the compile time on a CPU. JAX 0.11 no longer has the last, and the others gain little alone.
+    quick = {
+        "xla_backend_optimization_level": int(optimised),
+        "xla_llvm_disable_expensive_passes": True,
+        "xla_cpu_use_fusion_emitters": False,
+    }
+    available = jax.__version_info__ < (0, 11) and jax.default_backend() == "cpu"
+    return jax.jit(function, out_shardings=everywhere(), compiler_options=quick if available else None, **options)
+
+
+def compiled_over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function whose results all have a batch as their first axis, which the devices then share."""
+    return compiled(lambda *arguments: shared_out(function(*arguments)))

@@ -1,0 +1,1 @@
+"""The default recipe for tables: the row model, with no context."""

@@ -1,0 +1,54 @@
+"""Setting real data aside, to judge synthetic data by."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgm_jax.data.codec.describing import Hints, check_frame, describe_columns
+from sgm_jax.data.codec.ownership import find_owners
+from sgm_jax.data.columns.names import require_columns
+from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.series_codec import entity_codes, hints_without
+from sgm_jax.privacy.owners import Grouping
+from sgm_jax.privacy.splits import choose_units, units
+
+SHARE = 0.1
+BLOCK_ROWS = 200
+
+
+def choose_holdout(
+    frame: pd.DataFrame, series: bool, times: Sequence[Any], entity: Any, hints: Hints, seed: int
+) -> np.ndarray:
+    """A mask over a tenth of the rows: whole owners or entities, or blocks of time."""
+    check_frame(frame)
+    require_columns(frame.columns, [*times, *[entity] * (entity is not None)])
+    if not series or entity is not None:
+        codes = entity_codes(frame, entity)
+        known = None if codes is None else Grouping(codes, "the entity", (entity,), entity=True)
+        rest = frame.drop(columns=[*times, *[entity] * (entity is not None)])
+        own = hints_without(hints, times, entity)
+        owners = find_owners(rest, *describe_columns(rest, own), own, known)
+        return choose_units(units(owners, len(frame)), SHARE, np.random.default_rng(seed))
+    moments = fit_clock(frame, times, dict(hints.kinds), hints.date_format).moments(frame)
+    through = moments.argsort(kind="stable").argsort() / len(frame)
+    # With no time column a cut would leave no trace, so only the end is taken.
+    blocks = int(np.clip(SHARE * len(frame) // BLOCK_ROWS, 1, 8)) if times else 1
+    return through * blocks % 1 >= 1 - SHARE
+
+
+def without_holdout(real: pd.DataFrame, holdout: pd.DataFrame) -> pd.DataFrame:
+    """If `real` is the whole file that the holdout was cut from, the rows that are left."""
+    if not set(real.columns) <= set(holdout.columns):
+        return real
+
+    def numbered(frame: pd.DataFrame) -> pd.MultiIndex:
+        plain = frame[real.columns].apply(
+            lambda cells: cells.astype(float) if cells.dtype.kind in "biuf" else cells.astype("str")
+        )
+        hashes = pd.util.hash_pandas_object(plain, index=False).reset_index(drop=True)
+        return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
+
+    held = numbered(real).isin(numbered(holdout))
+    return real[~held] if 0.98 * len(holdout) <= held.sum() < 0.9 * len(real) else real
