@@ -26,7 +26,7 @@ def plain_tables():
             encoded = fit_codec(table)
         except sgm_jax.InputError:
             continue
-        if not encoded.owners.groupings and all(own.form.kind != "identifier" for own in encoded.codec.columns):
+        if not encoded.owners.groupings and all(own.type.kind != "identifier" for own in encoded.codec.columns):
             yield f"{package}/{item}", table
 
 

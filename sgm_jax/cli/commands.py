@@ -105,7 +105,7 @@ def forecast(options: Namespace) -> None:
         schema = model.schema
         for column in schema.codec.columns[1:]:
             history[column.name] = column.cells(history)
-        times = [column.name for column in schema.timeline.clock.columns]
+        times = [column.name for column in schema.timeline.axis.columns]
         with staged(options.chart) as draft:
             sgm_jax.plot_forecast(history, paths, time=times, entity=schema.entity and schema.entity.name).savefig(
                 draft

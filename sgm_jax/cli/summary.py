@@ -9,8 +9,8 @@ from rich.text import Text
 from sgm_jax.cli.shell import printable
 from sgm_jax.data.codec.codec import Codec, Column
 from sgm_jax.data.codec.fields import ABSENT
-from sgm_jax.data.columns.forms import LabelForm
-from sgm_jax.data.columns.identifiers import Surrogate
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
 from sgm_jax.series.fit import SeriesPlan
 from sgm_jax.tables.fit import TablePlan
@@ -25,7 +25,7 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
         rows = {column.name: _describe(column, codec, holders) for column in codec.columns}
     else:
         schema, order = plan.schema, plan.order
-        rows = {column.name: (column.form.kind, "", "the time") for column in schema.timeline.clock.columns}
+        rows = {column.name: (column.type.kind, "", "the time") for column in schema.timeline.axis.columns}
         for index, column in enumerate(codec.columns[1:], 1):
             kind, missing, treatment = _describe(column, codec, holders)
             rows[column.name] = kind, missing, treatment + "; static" * (index in schema.static)
@@ -58,13 +58,17 @@ def _describe_owners(grouping: Grouping) -> str:
 
 
 def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str]:
-    form, formula = column.form, column.formula
-    if isinstance(form, Surrogate):
-        treatment = f"replaced with surrogates ({form.reason})"
+    column_type, formula = column.type, column.formula
+    if isinstance(column_type, IdentifierType):
+        treatment = f"replaced with surrogates ({column_type.reason})"
         if column.link is not None:
             treatment += f", in step with {codec.columns[column.link.source].name}"
-    elif column.missing_share < 1 and (column.fields == (ABSENT,) or getattr(form, "levels", None) == ()):
-        return form.kind, _percent(column.missing_share), f"left empty: fewer than {MIN_SUPPORT} {holders} fill it"
+    elif column.missing_share < 1 and (column.fields == (ABSENT,) or getattr(column_type, "levels", None) == ()):
+        return (
+            column_type.kind,
+            _percent(column.missing_share),
+            f"left empty: fewer than {MIN_SUPPORT} {holders} fill it",
+        )
     elif lookup := column.lookup:
         part = f"'s {lookup.part.replace('_', ' ')}" if lookup.part else ""
         treatment = f"computed from {codec.columns[lookup.source].name}{part}"
@@ -78,11 +82,13 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
     elif all(field.tokens == 1 and not field.marginal for field in column.fields):
         treatment = "computed: always empty" if column.missing_share == 1 else "computed: constant"
     else:
-        treatment = f"modelled, {len(form.levels):,} levels" if isinstance(form, LabelForm) else "modelled"
-    if column.rare_share and isinstance(form, LabelForm):
-        fate = f"are pooled as {form.levels[-1]!r}" if form.pooled else "are left out"
+        treatment = (
+            f"modelled, {len(column_type.levels):,} levels" if isinstance(column_type, CategoryType) else "modelled"
+        )
+    if column.rare_share and isinstance(column_type, CategoryType):
+        fate = f"are pooled as {column_type.levels[-1]!r}" if column_type.pooled else "are left out"
         treatment += f"; levels that fewer than {MIN_SUPPORT} {holders} hold ({_percent(column.rare_share)}) {fate}"
-    return form.kind, _percent(column.missing_share), treatment
+    return column_type.kind, _percent(column.missing_share), treatment
 
 
 def _percent(share: float) -> str:

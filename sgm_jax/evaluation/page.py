@@ -49,11 +49,11 @@ _SCORES = {
 def render(scores: Mapping[str, float], comparison: Comparison, series: SeriesComparison | None, target: Any) -> str:
     def figures(names: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         for name in (name for name in names if name in scores):
-            label, best, form = _SCORES[name]
+            label, best, column_type = _SCORES[name]
             # These two are measured against the holdout, which therefore scores 0.
             real = scores.get(f"{name}_real", 0 if name in ("copied", "memorised") and "memorised" in scores else None)
             value = max(0, scores[name]) if name in ("copied", "memorised") else scores[name]
-            yield label, form.format(value), "" if real is None else form.format(real), best
+            yield label, column_type.format(value), "" if real is None else column_type.format(real), best
 
     template = Environment(autoescape=True).from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(
@@ -75,7 +75,7 @@ def _pictures(comparison: Comparison, series: SeriesComparison | None) -> Iterat
         "How numbers move together. The paler the third square, the better.",
         plots.plot_correlations(comparison),
     )
-    numbers = [index for index, column in enumerate(comparison.columns) if column.form.kind == "number"]
+    numbers = [index for index, column in enumerate(comparison.columns) if column.type.kind == "number"]
     if series is None or not numbers:
         yield (
             "The overall shape",

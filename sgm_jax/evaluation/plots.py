@@ -12,9 +12,10 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.manifold import TSNE
 
 from sgm_jax.data.codec.marginal import fit_extent
-from sgm_jax.data.columns.forms import DateForm, LabelForm
-from sgm_jax.data.columns.inference import Form
-from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.dates import DateType
+from sgm_jax.data.columns.inference import ColumnType
+from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.evaluation.comparison import Comparison
 from sgm_jax.evaluation.table_scores import correlations, shape_errors, some_rows
 from sgm_jax.privacy.owners import Owners
@@ -79,16 +80,16 @@ def plot_distributions(comparison: Comparison, most: int = 24) -> Figure:
     for axes, index in zip(grid, worst, strict=False):
         column, sides = comparison.columns[index], (comparison.real[:, index], comparison.synthetic[:, index])
         _title(axes, f"{_short(column.name)}  ({errors[index]:.1f}% off)")
-        if isinstance(column.form, LabelForm):
-            _draw_levels(axes, column.form, *sides)
+        if isinstance(column.type, CategoryType):
+            _draw_levels(axes, column.type, *sides)
         elif (owners := comparison.owners.of(column.name)).enough(sides[0]):
-            _draw_histogram(axes, column.form, owners, *sides)
+            _draw_histogram(axes, column.type, owners, *sides)
     return figure
 
 
 def plot_correlations(comparison: Comparison, most: int = 30) -> Figure | None:
     """Of numbers and two-level categories."""
-    usable = [i for i, c in enumerate(comparison.columns) if len(getattr(c.form, "levels", ())) <= 2][:most]
+    usable = [i for i, c in enumerate(comparison.columns) if len(getattr(c.type, "levels", ())) <= 2][:most]
     if len(usable) < 2:
         return None
     real, synthetic = (correlations(some_rows(table)[:, usable]) for table in (comparison.real, comparison.synthetic))
@@ -141,7 +142,7 @@ def plot_forecast(
         history, paths = (frame[frame[entity] == paths[entity].iloc[0]] for frame in (history, paths))
     times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
     if times:
-        history = history.iloc[np.argsort(fit_clock(paths, times, {}, None).moments(history), kind="stable")]
+        history = history.iloc[np.argsort(fit_time_axis(paths, times, {}, None).moments(history), kind="stable")]
     horizon = len(paths) // paths.iloc[:, 0].nunique()
     numbers = [name for name in paths.iloc[:, 1:].select_dtypes("number") if name not in (*times, entity)]
     names = list(columns or numbers[-12:])
@@ -176,27 +177,29 @@ def _short(text: object, most: int = 22) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
-def _draw_levels(axes: Axes, form: LabelForm, real: np.ndarray, synthetic: np.ndarray) -> None:
-    shown = np.argsort(-np.bincount(real[real >= 0].astype(int), minlength=len(form.levels)), kind="stable")[:8]
+def _draw_levels(axes: Axes, column_type: CategoryType, real: np.ndarray, synthetic: np.ndarray) -> None:
+    shown = np.argsort(-np.bincount(real[real >= 0].astype(int), minlength=len(column_type.levels)), kind="stable")[:8]
     for offset, side, values in zip((-0.2, 0.2), COLOURS, (real, synthetic), strict=True):
         axes.barh(
             np.arange(len(shown)) + offset, [np.mean(values == level) for level in shown], 0.4, color=COLOURS[side]
         )
-    axes.set_yticks(range(len(shown)), [_short(form.levels[level], 14) for level in shown], parse_math=False)
+    axes.set_yticks(range(len(shown)), [_short(column_type.levels[level], 14) for level in shown], parse_math=False)
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
 
 
-def _draw_histogram(axes: Axes, form: Form, owners: Owners, real: np.ndarray, synthetic: np.ndarray) -> None:
+def _draw_histogram(
+    axes: Axes, column_type: ColumnType, owners: Owners, real: np.ndarray, synthetic: np.ndarray
+) -> None:
     extent = fit_extent(np.clip(real, *np.nanquantile(real, [0.005, 0.995])), owners)
     step = extent.step or (extent.high - extent.low) / 30 or 1
     width = step * max(1, round((extent.high - extent.low) / step / 30))
     edges = np.arange(extent.snap(np.array(extent.low)) - step / 2, extent.high + width, width)
-    places = form.local_times(edges) if isinstance(form, DateForm) else edges
+    places = column_type.local_times(edges) if isinstance(column_type, DateType) else edges
     for side, values in zip(COLOURS, (real, synthetic), strict=True):
         shares = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(values)
         shares = np.append(shares, shares[-1])
         axes.fill_between(places, shares, step="post", facecolor=(COLOURS[side], 0.25), edgecolor=COLOURS[side])
-    if isinstance(form, DateForm):
+    if isinstance(column_type, DateType):
         axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
     axes.set(yticks=[], ylim=(0, None))

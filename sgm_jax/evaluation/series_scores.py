@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 
 from sgm_jax.data.codec.describing import Hints, check_frame
 from sgm_jax.data.columns.names import require_columns
-from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.data.time.series_codec import (
     DEFAULT_WINDOW,
     counting_up,
@@ -100,7 +100,7 @@ def compare_series(
     check_frame(real)
     require_columns(real.columns, labels)
     timeline = fit_timeline(
-        fit_clock(real, times, dict(hints.kinds), hints.date_format), real, entity_codes(real, entity)
+        fit_time_axis(real, times, dict(hints.kinds), hints.date_format), real, entity_codes(real, entity)
     )
 
     def own_entities(frame: pd.DataFrame) -> np.ndarray | None:

@@ -30,7 +30,7 @@ def find_profiles(traits: Sequence[Trait]) -> Grouping | None:
     kept = sorted(cells, key=lambda trait: _steadiness(cells[trait]))[-_SEARCHED_COLUMNS:]
     while len(kept) >= _FEWEST_COLUMNS:
         parts = [cell_hashes(cells[trait], place) for place, trait in enumerate(kept)]
-        profile = sum(parts)
+        profile = np.sum(parts, 0)
         sizes = np.bincount(combinations([profile]))
         left_without = [len(pd.unique(profile - part)) for part in parts]
         repeats = np.mean(sizes == 1) < _MOST_SINGLES

@@ -11,8 +11,7 @@ import numpy as np
 from jax import Array
 from scipy.special import ndtr, ndtri
 
-from sgm_jax.data.codec.codec import Cells
-from sgm_jax.data.codec.fields import Field
+from sgm_jax.data.codec.fields import Cells, Field
 from sgm_jax.data.codec.marginal import Marginal
 from sgm_jax.networks.layers import spread
 from sgm_jax.networks.row import Vocabulary

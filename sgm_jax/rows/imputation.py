@@ -27,7 +27,7 @@ def filled_frames(
 ) -> list[pd.DataFrame]:
     """`drawn` has `count` draws of the frame's numbered `rows`, one after another."""
     draws = zip(*(values.reshape(count, len(rows)) for values in drawn), strict=True)
-    return [fill(frame, columns, codec.frame(list(values), generator).set_axis(rows)) for values in draws]
+    return [fill(frame, columns, codec.decode(list(values), generator).set_axis(rows)) for values in draws]
 
 
 def summarise_draws(codec: Codec, drawn: Values, fixed: Values) -> Values:

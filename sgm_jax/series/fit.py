@@ -14,7 +14,7 @@ from sgm_jax.data.codec.ownership import as_names
 from sgm_jax.data.columns.inference import Kind
 from sgm_jax.data.columns.markers import Markers
 from sgm_jax.data.columns.names import unused_name
-from sgm_jax.data.time.series_codec import Order, Schema, fit_schema, with_index_as_columns
+from sgm_jax.data.time.series_codec import RowOrder, Schema, fit_schema, with_index_as_columns
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import MIN_SUPPORT
 from sgm_jax.rows.settings import choose_recipe
@@ -36,7 +36,7 @@ class SeriesPlan:
 
     recipe: FastSeries | TSGM
     schema: Schema
-    order: Order
+    order: RowOrder
     encoded: Encoded
 
     def fit(self, seed: int = 0, monitor: Monitor = Monitor()) -> SeriesModel:

@@ -128,7 +128,7 @@ class SeriesModel(StoredModel, ABC):
         """Every column's values, from the fields' and the time."""
         codec, timeline = self.schema.codec, self.schema.timeline
         fixed = list(fixed or [np.full(len(positions), np.nan)] * len(codec.columns))
-        fixed[0] = timeline.clock.local(timeline.moments(positions))
+        fixed[0] = timeline.axis.local(timeline.moments(positions))
         cells = split_cells(codec.fields, parts)
         values, fixed = codec.reconciled(cells, fixed, bounded)
         # A static column gives way only if no other can, and then in all of its entity's rows.
@@ -150,7 +150,7 @@ class SeriesModel(StoredModel, ABC):
         """One for each chunk of the sequences, made only when it is due."""
         schema, timeline = self.schema, self.schema.timeline
         frame = pd.DataFrame() if given is None or len(given) == 0 else given_frame(given, None)
-        times = [column.name for column in timeline.clock.columns]
+        times = [column.name for column in timeline.axis.columns]
         require_columns([*times, *(column.name for column in schema.codec.columns[1:])], frame.columns)
         static = {schema.codec.columns[index].name for index in schema.static}
         # Rows that hold a changing channel are one scenario's steps. Otherwise they are the sequences'.
@@ -164,7 +164,7 @@ class SeriesModel(StoredModel, ABC):
         if not frame.empty:
             frame = frame if scenario else given_frame(frame, count)
         if not set(times).isdisjoint(frame.columns):
-            starts = timeline.grid.positions(timeline.clock.moments(frame))[: 1 if scenario else None]
+            starts = timeline.grid.positions(timeline.axis.moments(frame))[: 1 if scenario else None]
         if set(frame.columns) - set(times):
             values = schema.codec.solve_terms(given_values(schema.codec, frame.drop(columns=times, errors="ignore")))
             values = [array[None] if scenario else array[:, None] for array in values]

@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from sgm_jax.data.time.series_codec import Order, counting_up, runs
+from sgm_jax.data.time.series_codec import RowOrder, counting_up, runs
 from sgm_jax.privacy.splits import choose_units
 from sgm_jax.runtime.devices import shared_out
 
@@ -41,7 +41,7 @@ def held_out_rows(unit: np.ndarray, window: int, share: float) -> np.ndarray:
     return held
 
 
-def rows_to_train_on(order: Order, panel: bool, most: int) -> np.ndarray:
+def rows_to_train_on(order: RowOrder, panel: bool, most: int) -> np.ndarray:
     """About `most` rows or fewer: whole entities where there are enough, and otherwise evenly spread blocks of time."""
     length, entities = len(order.rows), len(order.lengths)
     if panel and entities * most / length >= 100:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.data.codec.codec import Cells, Codec, Values
+from sgm_jax.data.codec.codec import Codec, Values
 from sgm_jax.data.codec.conditions import Given, given_frame, given_values
+from sgm_jax.data.codec.fields import Cells
 from sgm_jax.errors import InputError, needs_fast_recipe
 from sgm_jax.runtime.batches import even_chunks, generator_from, key_from, require_count, subkey
 from sgm_jax.storage.models import StoredModel
@@ -61,9 +62,9 @@ class TableModel(StoredModel, ABC):
             for rule in self.codec.rules:
                 if rule.relation != "=" and rule.broken(values).any():
                     raise InputError(f"no row could be found that obeys the rule {rule.text!r} with what was given")
-            frame = self.codec.frame(values, generator_from(chunk_key), chunk.start, count)
+            frame = self.codec.decode(values, generator_from(chunk_key), chunk.start, count)
             for column in self.codec.columns:
-                if partial is not None and column.form.kind == "identifier" and column.name in partial:
+                if partial is not None and column.type.kind == "identifier" and column.name in partial:
                     own = partial[column.name].iloc[turns].reset_index(drop=True)
                     frame[column.name] = own.combine_first(frame[column.name])
             monitor.report(Progress("sampling", chunk.stop / max(1, count)))

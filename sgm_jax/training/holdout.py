@@ -9,7 +9,7 @@ import pandas as pd
 from sgm_jax.data.codec.describing import Hints, check_frame, describe_columns
 from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.columns.names import require_columns
-from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.data.time.series_codec import entity_codes, hints_without
 from sgm_jax.privacy.owners import Grouping
 from sgm_jax.privacy.splits import choose_units, units
@@ -31,7 +31,7 @@ def choose_holdout(
         own = hints_without(hints, times, entity)
         owners = find_owners(rest, *describe_columns(rest, own), own, known)
         return choose_units(units(owners, len(frame)), SHARE, np.random.default_rng(seed))
-    moments = fit_clock(frame, times, dict(hints.kinds), hints.date_format).moments(frame)
+    moments = fit_time_axis(frame, times, dict(hints.kinds), hints.date_format).moments(frame)
     through = moments.argsort(kind="stable").argsort() / len(frame)
     # With no time column a cut would leave no trace, so only the end is taken.
     blocks = int(np.clip(SHARE * len(frame) // BLOCK_ROWS, 1, 8)) if times else 1

@@ -44,7 +44,7 @@ COLUMNS = {
 def round_trip(frame, **hints):
     encoded = fit_codec(frame, Hints(**hints))
     codec, values = encoded.codec, encoded.values
-    return codec.frame(codec.join(codec.split(values)).values, RNG)
+    return codec.decode(codec.join(codec.split(values)).values, RNG)
 
 
 def column_of(frame, name, **hints):
@@ -120,17 +120,17 @@ def test_identifiers_come_back_as_surrogates_even_when_they_repeat(name, cells):
     ],
 )
 def test_ordinary_columns_are_not_taken_for_identifiers(name, cells, kind):
-    assert column_of(pd.DataFrame({name: cells}), name).form.kind == kind
+    assert column_of(pd.DataFrame({name: cells}), name).type.kind == kind
 
 
 def test_a_short_tables_id_is_an_identifier():
-    assert column_of(pd.DataFrame({"id": range(12)}), "id").form.kind == "identifier"
+    assert column_of(pd.DataFrame({"id": range(12)}), "id").type.kind == "identifier"
 
 
 def test_a_kind_can_be_overridden():
     frame = pd.DataFrame({"id": np.arange(N), "x": CHOICE, "day": DAYS.strftime("%Y%m%d").astype(int)})
     kinds = {"id": "number", "x": "identifier", "day": "datetime"}
-    assert {name: column_of(frame, name, kinds=kinds).form.kind for name in frame} == kinds
+    assert {name: column_of(frame, name, kinds=kinds).type.kind for name in frame} == kinds
 
 
 def test_tiny_values_are_not_rounded_to_the_grid_of_one_large_one():

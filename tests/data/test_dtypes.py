@@ -15,7 +15,7 @@ from sgm_jax import InputError
 from sgm_jax.data.codec.codec import Column
 from sgm_jax.data.codec.conditions import fill
 from sgm_jax.data.codec.describing import Hints, describe_columns
-from sgm_jax.data.columns.forms import cast
+from sgm_jax.data.columns.dtypes import cast
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def described(cells, **hints):
 
 def restored(column, values):
     column = column.numbering(0, len(values))
-    return column.written(column.form.restore(values, np.random.default_rng(0)))
+    return column.written(column.type.decode(values, np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -128,7 +128,7 @@ def test_a_dtype_comes_back_as_it_went_in(name):
     assert back.dtype == real.dtype
     assert back.isna().tolist() == real.isna().tolist()
     assert back.dropna().tolist() == real.dropna().tolist()
-    np.testing.assert_array_equal(column.values(back.to_frame("c")), values)
+    np.testing.assert_array_equal(column.encode(back.to_frame("c")), values)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -142,7 +142,7 @@ def test_a_column_can_come_back_empty(name):
 @pytest.mark.parametrize("name", [name for name in COLUMNS if not name.endswith(NO_IDENTIFIERS)])
 def test_any_dtype_can_be_an_identifier(name):
     real, column, values = described(COLUMNS[name], kinds={"c": "identifier"})
-    back = restored(replace(column, form=replace(column.form, rows_per_value=1)), values)
+    back = restored(replace(column, type=replace(column.type, rows_per_value=1)), values)
     assert back.isna().tolist() == real.isna().tolist()
     assert len(set(back.dropna().tolist())) == real.count()
     assert set(back.dropna().tolist()).isdisjoint(real.dropna().tolist())
@@ -192,15 +192,15 @@ def test_numbers_beyond_a_dtype_stop_at_its_limits(dtype):
 @pytest.mark.parametrize("dtype", ["uint8", "UInt32", "uint16[pyarrow]", "int16", "float32", "category"])
 def test_a_pool_of_codes_fits_the_dtype_and_is_read_back(dtype):
     real, column, _ = described(pd.Series(SMALL % 3, dtype=dtype), kinds={"c": "category"})
-    column = replace(column, form=replace(column.form, levels=(0, 1, -1), pooled=True))
+    column = replace(column, type=replace(column.type, levels=(0, 1, -1), pooled=True))
     back = restored(column, np.array([0.0, 1.0, 2.0]))
     assert str(back.dtype) == str(real.dtype) and back[2] not in (0, 1, 2)
-    assert column.values(back.to_frame("c")).tolist() == [0, 1, 2]
+    assert column.encode(back.to_frame("c")).tolist() == [0, 1, 2]
 
 
 def test_a_pool_of_uuids_is_the_nil_one():
     _, column, _ = described(COLUMNS["UUID"], public=["c"])
-    column = replace(column, form=replace(column.form, levels=(column.form.levels[1], "Other"), pooled=True))
+    column = replace(column, type=replace(column.type, levels=(column.type.levels[1], "Other"), pooled=True))
     assert restored(column, np.array([1.0])).tolist() == [uuid.UUID(int=0)]
 
 

@@ -8,8 +8,8 @@ from faker import Faker
 
 import sgm_jax
 from sgm_jax.data.codec.describing import Hints, describe_columns
-from sgm_jax.data.columns.identifiers import fit_surrogate
-from sgm_jax.data.columns.inference import infer_form
+from sgm_jax.data.columns.identifiers import fit_identifier_type
+from sgm_jax.data.columns.inference import infer_type
 
 RNG = np.random.default_rng(0)
 LOCALES = [
@@ -31,11 +31,11 @@ def invented(count=60):
 
 
 def form_of(name, distinct, dtype=None, **options):
-    return infer_form(pd.Series(RNG.permutation(np.repeat(distinct, 10)), name=name, dtype=dtype), **options)
+    return infer_type(pd.Series(RNG.permutation(np.repeat(distinct, 10)), name=name, dtype=dtype), **options)
 
 
-def is_personal(form):
-    return form.kind == "identifier" and form.personal
+def is_personal(column_type):
+    return column_type.kind == "identifier" and column_type.personal
 
 
 @pytest.mark.parametrize("locale", LOCALES)
@@ -115,8 +115,8 @@ def test_a_heading_marks_other_personal_columns(name, cells):
     ],
 )
 def test_texts_and_records_are_identifiers_but_not_personal(name, cells):
-    form = form_of(name, cells)
-    assert form.kind == "identifier" and not form.personal
+    column_type = form_of(name, cells)
+    assert column_type.kind == "identifier" and not column_type.personal
 
 
 @pytest.mark.parametrize(
@@ -187,8 +187,8 @@ def test_a_public_column_is_never_an_identifier():
     ],
 )
 def test_ordinary_categories_keep_every_level_under_a_neutral_heading(cells):
-    form = form_of("column_3", cells)
-    assert form.kind == "category" and set(form.levels) == set(cells)
+    column_type = form_of("column_3", cells)
+    assert column_type.kind == "category" and set(column_type.levels) == set(cells)
 
 
 @pytest.mark.parametrize(
@@ -208,8 +208,8 @@ def test_ordinary_categories_keep_every_level_under_a_neutral_heading(cells):
     ],
 )
 def test_a_heading_neither_overrides_plain_values_nor_destroys_things(name, cells):
-    form = form_of(name, cells)
-    assert form.kind == "category" and set(form.levels) == set(cells)
+    column_type = form_of(name, cells)
+    assert column_type.kind == "category" and set(column_type.levels) == set(cells)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ def test_a_heading_neither_overrides_plain_values_nor_destroys_things(name, cell
     ],
 )
 def test_amounts_years_and_counts_are_numbers(name, cells):
-    assert infer_form(pd.Series(cells, name=name)).kind == "number"
+    assert infer_type(pd.Series(cells, name=name)).kind == "number"
 
 
 @pytest.mark.parametrize(
@@ -250,9 +250,9 @@ def test_a_stray_contact_is_left_out_of_the_levels(stray):
 )
 def test_surrogates_are_distinct_and_equal_no_real_cell(cells):
     real = pd.Series(cells, name="name")
-    form = fit_surrogate(real, "a test")
-    form = form.holding(form.start + 500)
-    written = form.written(np.arange(500), RNG).astype(form.dtype)
+    column_type = fit_identifier_type(real, "a test")
+    column_type = column_type.holding(column_type.start + 500)
+    written = column_type.written(np.arange(500), RNG).astype(column_type.dtype)
     assert written.is_unique and set(written).isdisjoint(real)
 
 
@@ -276,7 +276,7 @@ def test_very_long_cells_take_little_time(unit):
 )
 def test_real_files_have_just_their_identifiers_found(real_data, file, identifiers):
     columns, _ = describe_columns(sgm_jax.read(real_data(file)), Hints())
-    assert {column.name for column in columns if column.form.kind == "identifier"} == identifiers
+    assert {column.name for column in columns if column.type.kind == "identifier"} == identifiers
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 import sgm_jax
 from sgm_jax.data.codec.describing import Hints, describe_columns
 from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_quantity, names_a_thing
-from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.data.time.timeline import fit_timeline
 
 N = 400
@@ -26,7 +26,7 @@ def described(name, cells, **hints):
 
 
 def restored(column, values):
-    return column.written(column.form.restore(values, RNG)).rename(column.name)
+    return column.written(column.type.decode(values, RNG)).rename(column.name)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def restored(column, values):
 )
 def test_numbers_that_spell_dates_are_dates_and_come_back_as_written(name, cells, precision):
     real, column, values = described(name, cells)
-    assert column.form.kind == "datetime"
-    read, unit = column.form.local_times(values)[real.notna()], f"datetime64[{precision}]"
+    assert column.type.kind == "datetime"
+    read, unit = column.type.local_times(values)[real.notna()], f"datetime64[{precision}]"
     np.testing.assert_array_equal(read.to_numpy().astype(unit), TIMES[real.notna()].to_numpy().astype(unit))
     pd.testing.assert_series_equal(restored(column, values), real, check_exact=True)
 
@@ -65,20 +65,20 @@ def test_numbers_that_spell_dates_are_dates_and_come_back_as_written(name, cells
 def test_years_of_two_digits_run_on_through_the_century():
     days = pd.Series(pd.date_range("1998-11-01", periods=N, freq="5D"))
     real, column, values = described("date", days.dt.strftime("%y%m%d").astype(int))
-    assert column.form.local_times(values).tolist() == days.tolist()
+    assert column.type.local_times(values).tolist() == days.tolist()
     pd.testing.assert_series_equal(restored(column, values), real)
 
 
 def test_a_written_year_of_two_digits_keeps_its_century_in_other_frames():
     days = pd.Series(pd.date_range("1941-03-13", "1999-12-31", periods=N).normalize())
     _, column, values = described("born", days.dt.strftime("%d/%m/%y"))
-    assert column.form.local_times(values).tolist() == days.tolist()
-    assert column.values(pd.DataFrame({"born": ["13/03/41"]})) == values[0]
+    assert column.type.local_times(values).tolist() == days.tolist()
+    assert column.encode(pd.DataFrame({"born": ["13/03/41"]})) == values[0]
 
 
 def test_zero_among_integer_dates_is_missing_and_comes_back():
     real, column, values = described("closed_date", digits("%Y%m%d").mask(GAP, 0))
-    assert column.form.kind == "datetime" and np.array_equal(np.isnan(values), GAP)
+    assert column.type.kind == "datetime" and np.array_equal(np.isnan(values), GAP)
     pd.testing.assert_series_equal(restored(column, values), real)
 
 
@@ -101,7 +101,7 @@ def test_zero_among_integer_dates_is_missing_and_comes_back():
     ],
 )
 def test_other_numbers_in_the_same_ranges_are_not_dates(name, cells):
-    assert described(name, cells)[1].form.kind != "datetime"
+    assert described(name, cells)[1].type.kind != "datetime"
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_other_numbers_in_the_same_ranges_are_not_dates(name, cells):
 )
 def test_written_durations_are_modelled_and_keep_their_form(cells):
     real, column, values = described("x", pd.Series(cells * 10).mask(GAP[:30]))
-    assert column.form.kind in ("number", "datetime")
+    assert column.type.kind in ("number", "datetime")
     pd.testing.assert_series_equal(restored(column, values), real)
 
 
@@ -148,7 +148,7 @@ def test_a_duration_is_read_in_seconds():
 )
 def test_codes_are_labels_with_every_level(name, cells):
     real, column, values = described(name, cells)
-    assert column.form.kind == "category" and set(column.form.levels) == set(real.dropna())
+    assert column.type.kind == "category" and set(column.type.levels) == set(real.dropna())
     pd.testing.assert_series_equal(restored(column, values), real)
 
 
@@ -156,14 +156,14 @@ def test_codes_are_labels_with_every_level(name, cells):
     "name", ["cd4", "key_presses", "lines_of_code", "num_stores", "number_of_products", "zip_population", "NO2"]
 )
 def test_quantities_with_a_word_of_a_code_in_their_heading_stay_numbers(name):
-    assert described(name, RNG.poisson(300, N))[1].form.kind == "number"
+    assert described(name, RNG.poisson(300, N))[1].type.kind == "number"
 
 
 @pytest.mark.parametrize(
     ("cells", "kind"), [(TIMES, "datetime"), (digits("%Y%m%d"), "datetime"), (pd.Series(RNG.gamma(2, 4, N)), "number")]
 )
 def test_three_filled_cells_get_their_natural_form(cells, kind):
-    assert described("x", cells.where(cells.index < 3))[1].form.kind == kind
+    assert described("x", cells.where(cells.index < 3))[1].type.kind == kind
 
 
 def test_a_rule_keeps_the_numbers_that_it_is_written_in():
@@ -171,7 +171,7 @@ def test_a_rule_keeps_the_numbers_that_it_is_written_in():
     frame["end"] = SECONDS + 60
     rules = ["status_code >= 200", "day <= 20991231", "start <= end"]
     columns, _ = describe_columns(frame, Hints(rules=rules))
-    assert [column.form.kind for column in columns] == ["number", "number", "datetime", "datetime"]
+    assert [column.type.kind for column in columns] == ["number", "number", "datetime", "datetime"]
 
 
 def test_an_integer_date_can_be_given():
@@ -199,9 +199,9 @@ def test_an_integer_date_can_be_given():
 )
 def test_a_series_time_runs_on_in_its_own_form(times, following):
     frame = pd.DataFrame({"when": times})
-    timeline = fit_timeline(fit_clock(frame, ["when"], {}, None), frame, None)
-    last = timeline.grid.positions(timeline.clock.moments(frame))[-1]
-    ahead = timeline.clock.written(timeline.moments(last + np.array([1, 2])))["when"]
+    timeline = fit_timeline(fit_time_axis(frame, ["when"], {}, None), frame, None)
+    last = timeline.grid.positions(timeline.axis.moments(frame))[-1]
+    ahead = timeline.axis.written(timeline.moments(last + np.array([1, 2])))["when"]
     assert ahead.tolist() == following and ahead.dtype == frame["when"].dtype
 
 

@@ -33,7 +33,7 @@ def test_a_grid_is_found_in_shuffled_rows_and_continued(name):
     timeline = plan.schema.timeline
     assert timeline.regular
     np.testing.assert_array_equal(plan.encoded.values[1], VALUES[:-50])
-    written = timeline.clock.written(timeline.moments(plan.order.positions[0] + np.arange(N)))["t"]
+    written = timeline.axis.written(timeline.moments(plan.order.positions[0] + np.arange(N)))["t"]
     pd.testing.assert_series_equal(written, frame["t"], check_names=False)
 
 
@@ -42,7 +42,7 @@ def test_a_date_and_a_time_in_separate_columns(within):
     frame = pd.DataFrame({"day": HOURS.normalize(), "hour": within, "x": VALUES})
     plan = plan_series(frame, time=["day", "hour"])
     timeline = plan.schema.timeline
-    written = pd.DataFrame(timeline.clock.written(timeline.moments(plan.order.positions[0] + np.arange(N))))
+    written = pd.DataFrame(timeline.axis.written(timeline.moments(plan.order.positions[0] + np.arange(N))))
     pd.testing.assert_frame_equal(written, frame[["day", "hour"]])
 
 

@@ -85,7 +85,7 @@ def test_a_customer_and_an_order_are_both_owners():
     frame = frame.assign(postage=rng.gamma(3, 2, 400).round(2)[order], price=rng.gamma(2, 9, len(order)).round(2))
     encoded = fit_codec(frame)
     assert {own.keys for own in encoded.owners.groupings} == {("customer_id",), ("order_id",)}
-    rows = encoded.codec.frame(encoded.values, rng)
+    rows = encoded.codec.decode(encoded.values, rng)
     assert rows.groupby("order_id")["customer_id"].nunique().max() == 1
     assert rows["customer_id"].nunique() == pytest.approx(60, rel=0.2)
 
@@ -152,7 +152,7 @@ def test_a_manager_is_not_the_owner_of_named_staff_and_keeps_one_id():
         }
     )
     encoded = fit_codec(frame)
-    rows = encoded.codec.frame(encoded.values, rng)
+    rows = encoded.codec.decode(encoded.values, rng)
     assert (
         set(rows["team"]) == {"sales", "works", "legal"} and not rows["manager_name"].isin(frame["manager_name"]).any()
     )
@@ -190,7 +190,7 @@ def test_the_owner_can_be_named_or_ruled_out():
     frame.loc[who == 0, "room"] = "attic"
     assert "attic" in repr(fit_codec(frame, Hints(owner=["none"])).codec)
     named = fit_codec(frame, Hints(owner=["batch"]))
-    assert "attic" not in repr(named.codec) and named.codec.columns[2].form.kind == "identifier"
+    assert "attic" not in repr(named.codec) and named.codec.columns[2].type.kind == "identifier"
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def staff(executives):
 def as_learned(frame, **hints):
     encoded = fit_codec(frame, Hints(**hints))
     codec = encoded.codec
-    return codec.frame(codec.join(codec.split(encoded.values)).values, np.random.default_rng(0))
+    return codec.decode(codec.join(codec.split(encoded.values)).values, np.random.default_rng(0))
 
 
 def test_rare_levels_share_a_pool_that_keeps_their_rows_apart():

@@ -18,11 +18,12 @@ from sgm_jax.data.codec.lookups import Lookup
 from sgm_jax.data.codec.marginal import Extent
 from sgm_jax.data.codec.pool_bounds import Reserve
 from sgm_jax.data.codec.rules import Rule, repair
-from sgm_jax.data.columns.forms import DAY, Scalar, cast
-from sgm_jax.data.columns.identifiers import Surrogate
-from sgm_jax.data.columns.inference import Form
+from sgm_jax.data.columns.dates import DAY
+from sgm_jax.data.columns.dtypes import cast
+from sgm_jax.data.columns.identifiers import IdentifierType
+from sgm_jax.data.columns.inference import ColumnType
 from sgm_jax.data.columns.markers import without_markers
-from sgm_jax.data.columns.names import require_columns
+from sgm_jax.data.columns.names import Scalar, require_columns
 from sgm_jax.errors import InputError
 
 WEEK = 7 * DAY
@@ -50,7 +51,7 @@ class Link:
 @dataclass(frozen=True)
 class Column:
     name: Scalar
-    form: Annotated[Form, Discriminator("kind")]
+    type: Annotated[ColumnType, Discriminator("kind")]
     missing_share: float = 0.0
     rare_share: float = 0.0
     markers: tuple[Scalar, ...] = ()
@@ -71,15 +72,15 @@ class Column:
         require_columns(frame.columns, [self.name])
         return without_markers(frame[self.name], self.markers)
 
-    def values(self, frame: pd.DataFrame) -> np.ndarray:
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
         cells = self.cells(frame)
         try:
-            values = self.form.values(cells) if cells.notna().any() else np.full(len(cells), np.nan)
+            values = self.type.encode(cells) if cells.notna().any() else np.full(len(cells), np.nan)
         except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"column {self.name!r} should hold a {self.form.kind}: {error}") from None
+            raise InputError(f"column {self.name!r} should hold a {self.type.kind}: {error}") from None
         if (unread := ~np.isfinite(values) & cells.notna().to_numpy()).any():
             raise InputError(
-                f"column {self.name!r}: {str(cells[unread].iloc[0])!r} is not a {self.form.kind} like the others"
+                f"column {self.name!r}: {str(cells[unread].iloc[0])!r} is not a {self.type.kind} like the others"
             )
         return values
 
@@ -88,13 +89,13 @@ class Column:
         if self.marked and column.isna().any():
             column = column.astype(float if column.dtype.kind == "f" and isinstance(self.markers[0], float) else object)
             column = column.where(column.notna(), self.markers[0])
-        return cast(column, self.form.dtype)
+        return cast(column, self.type.dtype)
 
     def numbering(self, done: int, most: int) -> "Column":
         """For an output of at most this many rows, with surrogates that go on from those of the rows `done`."""
-        if self.form.kind != "identifier":
+        if self.type.kind != "identifier":
             return self
-        return replace(self, form=replace(self.form.holding(self.form.start + most), start=self.form.start + done))
+        return replace(self, type=replace(self.type.holding(self.type.start + most), start=self.type.start + done))
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,8 @@ class Codec:
     def field_columns(self) -> list[int]:
         return [index for index, column in enumerate(self.columns) for _ in column.fields]
 
-    def values(self, frame: pd.DataFrame) -> Values:
-        return [column.values(frame) for column in self.columns]
+    def encode(self, frame: pd.DataFrame) -> Values:
+        return [column.encode(frame) for column in self.columns]
 
     def parts(self, values: Sequence[np.ndarray]) -> Values:
         """Each field's values."""
@@ -145,7 +146,7 @@ class Codec:
             if not (lookup := self.columns[index].lookup):
                 return modelled(index)
             source = settled(lookup.source)
-            looked_up = lookup.apply(source, self.columns[lookup.source].form)
+            looked_up = lookup.apply(source, self.columns[lookup.source].type)
             return np.where(lookup.settles(source), looked_up, modelled(index))
 
         @cache
@@ -239,11 +240,11 @@ class Codec:
         count = np.zeros(len(values[0])) + sum(rule.broken(values) for rule in self.rules if rule.relation != "=")
         for column, array in zip(self.columns, values, strict=True):
             if lookup := column.lookup:
-                expected = lookup.apply(values[lookup.source], self.columns[lookup.source].form)
+                expected = lookup.apply(values[lookup.source], self.columns[lookup.source].type)
                 count += (expected != array) & ~np.isnan(array) & lookup.settles(values[lookup.source])
         return count
 
-    def frame(
+    def decode(
         self, values: Sequence[np.ndarray], generator: np.random.Generator, done: int = 0, total: int = 0
     ) -> pd.DataFrame:
         """`done` and `total` count the rows of a longer output that this is a part of."""
@@ -251,17 +252,17 @@ class Codec:
 
         @cache
         def serials(index: int) -> np.ndarray:
-            form, link = self.columns[index].form, self.columns[index].link
-            if not isinstance(form, Surrogate):
+            column_type, link = self.columns[index].type, self.columns[index].link
+            if not isinstance(column_type, IdentifierType):
                 return np.nan_to_num(values[index], nan=-1).astype(int) + 1
-            return (serials(link.source) / link.merged).astype(int) if link else form.serials(count, generator)
+            return (serials(link.source) / link.merged).astype(int) if link else column_type.serials(count, generator)
 
         def cells(index: int, column: Column) -> pd.Series:
-            by_level = column.link is not None and self.columns[column.link.source].form.kind == "category"
+            by_level = column.link is not None and self.columns[column.link.source].type.kind == "category"
             column = column.numbering(0 if by_level else done, total)
-            if isinstance(column.form, Surrogate):
-                return column.written(column.form.written(serials(index), generator).mask(np.isnan(values[index])))
-            return column.written(column.form.restore(values[index], generator))
+            if isinstance(column.type, IdentifierType):
+                return column.written(column.type.written(serials(index), generator).mask(np.isnan(values[index])))
+            return column.written(column.type.decode(values[index], generator))
 
         return pd.DataFrame({column.name: cells(index, column) for index, column in enumerate(self.columns)})
 

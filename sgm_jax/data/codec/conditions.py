@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_integer_dtype
 
 from sgm_jax.data.codec.codec import Codec, Column, Values
-from sgm_jax.data.columns.forms import RARE, LabelForm
+from sgm_jax.data.columns.categories import RARE, CategoryType
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.errors import InputError
 
@@ -42,10 +42,10 @@ def given_values(codec: Codec, given: pd.DataFrame) -> Values:
 
 def known_values(codec: Codec, frame: pd.DataFrame) -> Values:
     """NaN where a cell is missing. A level that the model doesn't have counts as a rare one, or else as missing."""
-    known = codec.values(frame)
-    for values, form in zip(known, (column.form for column in codec.columns), strict=True):
-        if isinstance(form, LabelForm):
-            values[values == RARE] = len(form.levels) - 1 if form.pooled else np.nan
+    known = codec.encode(frame)
+    for values, column_type in zip(known, (column.type for column in codec.columns), strict=True):
+        if isinstance(column_type, CategoryType):
+            values[values == RARE] = len(column_type.levels) - 1 if column_type.pooled else np.nan
     return known
 
 
@@ -57,7 +57,7 @@ def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
             source = codec.columns[column.lookup.source]
             if not source.computed and len(source.fields) == 1 and not (field := source.fields[0]).marginal:
                 levels = np.array([*field.levels, *[np.nan] * field.missing])
-                others = (column.lookup.apply(levels, source.form) != wanted[:, None]) & column.lookup.settles(levels)
+                others = (column.lookup.apply(levels, source.type) != wanted[:, None]) & column.lookup.settles(levels)
                 place = codec.field_columns.index(column.lookup.source)
                 barred[place] = barred.get(place, False) | (others & ~np.isnan(wanted[:, None]))
     return barred
@@ -92,20 +92,26 @@ def _with_cells(column: pd.Series, new: pd.Series) -> pd.Series:
 
 
 def _checked(column: Column, given: pd.DataFrame) -> np.ndarray:
-    form, cells = column.form, given[column.name]
-    values = column.values(given)
-    if isinstance(form, LabelForm) and (values == RARE).any():
-        known = ", ".join(map(repr, form.levels[:20]))
+    column_type, cells = column.type, given[column.name]
+    values = column.encode(given)
+    if isinstance(column_type, CategoryType) and (values == RARE).any():
+        known = ", ".join(map(repr, column_type.levels[:20]))
         raise InputError(
             f"column {column.name!r} has no category {str(cells[values == RARE].iloc[0])!r}; it has {known}"
         )
     if extent := column.extent:
         reach = (extent.high - extent.low) / 2
         if (far := (values < extent.low - reach) | (values > extent.high + reach)).any():
-            low, high = form.restore(extent.conform(np.array([extent.low, extent.high])), np.random.default_rng(0))
+            low, high = column_type.decode(
+                extent.conform(np.array([extent.low, extent.high])), np.random.default_rng(0)
+            )
             raise InputError(
                 f"column {column.name!r}: {cells[far].iloc[0]} is far outside the learned range, {low} to {high}"
             )
-        if form.kind == "number" and is_integer_dtype(form.dtype) and (fractional := values % 1 > 0).any():
+        if (
+            column_type.kind == "number"
+            and is_integer_dtype(column_type.dtype)
+            and (fractional := values % 1 > 0).any()
+        ):
             raise InputError(f"column {column.name!r} holds whole numbers, and {cells[fractional].iloc[0]} is not one")
     return values

@@ -10,8 +10,9 @@ import pandas as pd
 
 from sgm_jax.data.codec.codec import Column, Values
 from sgm_jax.data.codec.rules import parse_rules
-from sgm_jax.data.columns.forms import DateForm, LabelForm
-from sgm_jax.data.columns.inference import KINDS, Kind, in_dtype_of, infer_form, placeholder_dates
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.dates import DateType, placeholder_dates
+from sgm_jax.data.columns.inference import KINDS, Kind, in_dtype_of, infer_type
 from sgm_jax.data.columns.markers import Markers, as_written, by_column, markers_for, without_markers
 from sgm_jax.data.columns.names import require_columns, require_width
 from sgm_jax.data.identifiers.in_numbers import ASSIGNED
@@ -49,19 +50,23 @@ def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], V
 def require_restorable(column: Column, cells: pd.Series, values: np.ndarray) -> None:
     """Writes a few of its values, and then none, so that a dtype which can't come back is refused before training."""
     usual = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf" and cells.dtype.isnative
-    if usual and column.form.kind == "number":
+    if usual and column.type.kind == "number":
         return
     present, generator = values[~np.isnan(values)], np.random.default_rng(0)
     some = np.concatenate([present[:3], [present.min(), present.max()]]) if len(present) else values[:1]
     column = column.numbering(0, len(some))
-    form = column.form
+    column_type = column.type
     with _refusing(cells):
-        written = column.written(form.restore(some, generator))
-        column.written(form.restore(np.full(2, np.nan), generator))
-        if isinstance(form, LabelForm) and not form.bins and isinstance(next(iter(form.levels), None), str):
-            pooled = replace(form, levels=("a pool of rare levels",), pooled=True)
-            column.written(pooled.restore(np.zeros(1), generator))
-        if form.kind != "identifier" and not _same_dtype(written, cells):
+        written = column.written(column_type.decode(some, generator))
+        column.written(column_type.decode(np.full(2, np.nan), generator))
+        if (
+            isinstance(column_type, CategoryType)
+            and not column_type.bins
+            and isinstance(next(iter(column_type.levels), None), str)
+        ):
+            pooled = replace(column_type, levels=("a pool of rare levels",), pooled=True)
+            column.written(pooled.decode(np.zeros(1), generator))
+        if column_type.kind != "identifier" and not _same_dtype(written, cells):
             raise TypeError(f"it would come back as {written.dtype}")
 
 
@@ -71,11 +76,11 @@ def _describe(written: pd.Series, kind: Kind | None, hints: Hints) -> tuple[Colu
         stated = markers_for(hints.missing, name)
         markers = as_written(written, stated or placeholder_dates(written, kind))
         cells = without_markers(written, markers)
-        form = infer_form(cells, kind, hints.date_format, public=name in hints.public)
-        form = form if cells is written else in_dtype_of(written, form)
-        values = form.values(cells)
+        column_type = infer_type(cells, kind, hints.date_format, public=name in hints.public)
+        column_type = column_type if cells is written else in_dtype_of(written, column_type)
+        values = column_type.encode(cells)
     marked = cells is not written
-    column = Column(name, form, float(np.isnan(values).mean()), markers=markers, marked=marked)
+    column = Column(name, column_type, float(np.isnan(values).mean()), markers=markers, marked=marked)
     require_restorable(column, written, values)
     return column, values
 
@@ -84,8 +89,10 @@ def _ruled_as_numbers(frame: pd.DataFrame, columns: list[Column], hints: Hints) 
     """A rule's sums and constants are in the cells' own numbers, even where those look like codes or dates."""
     ruled: set[int] = set()
     for rule in (rule for text in hints.rules for rule in parse_rules(text, frame.columns.tolist())):
-        forms = [columns[index].form for index in rule.columns]
-        scales = {bool(form.day_of_month) if isinstance(form, DateForm) else None for form in forms}
+        types = [columns[index].type for index in rule.columns]
+        scales = {
+            bool(column_type.day_of_month) if isinstance(column_type, DateType) else None for column_type in types
+        }
         weights = [[weight for _, weight in side.terms] for side in (rule.left, rule.right)]
         orders_two_dates = scales in ({True}, {False}) and weights == [[1], [1]] and not rule.constant
         if not orders_two_dates:
@@ -93,8 +100,8 @@ def _ruled_as_numbers(frame: pd.DataFrame, columns: list[Column], hints: Hints) 
     return [
         index
         for index in sorted(ruled)
-        if columns[index].form.kind != "number"
-        and getattr(columns[index].form, "reason", ASSIGNED.reason) == ASSIGNED.reason
+        if columns[index].type.kind != "number"
+        and getattr(columns[index].type, "reason", ASSIGNED.reason) == ASSIGNED.reason
         and columns[index].name not in hints.kinds
         and frame.dtypes.iloc[index].kind in "iuf"
     ]

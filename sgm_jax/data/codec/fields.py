@@ -156,7 +156,7 @@ def nearest(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.searchsorted((keys[1:] + keys[:-1]) / 2, values)
 
 
-def fit_label_field(values: np.ndarray, levels: int) -> Field:
+def fit_category_field(values: np.ndarray, levels: int) -> Field:
     field = Field(tuple(map(float, range(levels))), missing=bool(np.isnan(values).any()), ordered=False)
     return with_shares(field, values, {})
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sgm_jax.data.codec.codec import WEEK, Codec, Column, Values, date_parts
 from sgm_jax.data.codec.describing import Hints, describe_columns
-from sgm_jax.data.codec.fields import ABSENT, Detail, Field, fit_label_field, fit_number_field, likely_twins
+from sgm_jax.data.codec.fields import ABSENT, Detail, Field, fit_category_field, fit_number_field, likely_twins
 from sgm_jax.data.codec.formulas import Formula, find_formulas, find_offsets
 from sgm_jax.data.codec.links import find_links
 from sgm_jax.data.codec.lookups import find_lookups
@@ -17,8 +17,9 @@ from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.codec.pool_bounds import find_reserves
 from sgm_jax.data.codec.rare import protect, rows_to_learn
 from sgm_jax.data.codec.rules import Rule, find_orderings, parse_rules
-from sgm_jax.data.columns.forms import DateForm, LabelForm
-from sgm_jax.data.columns.identifiers import Surrogate
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.dates import DateType
+from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import Grouping, Owners
 
@@ -88,9 +89,9 @@ def _related(
     """With the lookups, formulas and orderings that the data shows, beside the stated `rules` and `formulas`."""
     ruled, varying = {index for rule in rules for index in rule.columns}, _varying(columns, values)
     unruled = {
-        index: values[index] for index in varying if index not in ruled or columns[index].form.kind == "datetime"
+        index: values[index] for index in varying if index not in ruled or columns[index].type.kind == "datetime"
     }
-    lookups = find_lookups(unruled, [own.form for own in columns], [owners.of(own.name) for own in columns])
+    lookups = find_lookups(unruled, [own.type for own in columns], [owners.of(own.name) for own in columns])
     lookups = {index: own for index, own in lookups.items() if index not in ruled and computable(index, [own.source])}
 
     def free(kind: str) -> dict[int, np.ndarray]:
@@ -134,14 +135,18 @@ def _with_fields(codec: Codec, values: Values, owners: Owners, detail: Detail, s
             continue
         own, left = owners.of(column.name), column.formula.remainder(values[index], values.__getitem__)
         fields = _fit_fields(column, left, own, {other: values[other] for other in twins.get(index, ())}, detail)
-        measured = column.form.kind in ("number", "datetime") and fields != (ABSENT,)
+        measured = column.type.kind in ("number", "datetime") and fields != (ABSENT,)
         columns[index] = replace(column, fields=fields, extent=fit_extent(values[index], own) if measured else None)
     return replace(codec, columns=tuple(columns))
 
 
 def _with_reserves(codec: Codec, values: Values, owners: Owners) -> Codec:
-    forms = enumerate(column.form for column in codec.columns)
-    pools = {index: len(form.levels) - 1.0 for index, form in forms if isinstance(form, LabelForm) and form.pooled}
+    types = enumerate(column.type for column in codec.columns)
+    pools = {
+        index: len(column_type.levels) - 1.0
+        for index, column_type in types
+        if isinstance(column_type, CategoryType) and column_type.pooled
+    }
     numbers = {index: owners.of(column.name) for index, column in enumerate(codec.columns) if column.extent}
     return replace(codec, reserves=find_reserves(pools, numbers, values))
 
@@ -150,14 +155,14 @@ def _varying(columns: list[Column], values: Values) -> list[int]:
     return [
         index
         for index, array in enumerate(values)
-        if columns[index].form.kind != "identifier"
+        if columns[index].type.kind != "identifier"
         and not np.array_equal(array, np.full(len(array), array[0]), equal_nan=True)
     ]
 
 
 def _is_plain(column: Column, kind: str) -> bool:
     """Dates that count months take no part in arithmetic."""
-    return column.form.kind == kind and not getattr(column.form, "day_of_month", None)
+    return column.type.kind == kind and not getattr(column.type, "day_of_month", None)
 
 
 def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -> dict[int, Formula]:
@@ -165,9 +170,9 @@ def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -
     formulas: dict[int, Formula] = {}
     for rule in rules:
         for column in (columns[index] for index in rule.columns):
-            if column.form.kind not in ("number", "datetime"):
+            if column.type.kind not in ("number", "datetime"):
                 raise InputError(
-                    f"the rule {rule.text!r} needs numbers or dates, and {column.name!r} is a {column.form.kind}"
+                    f"the rule {rule.text!r} needs numbers or dates, and {column.name!r} is a {column.type.kind}"
                 )
         rounding = 0.0
         if rule.relation == "=":
@@ -184,12 +189,12 @@ def _stated_formulas(rules: list[Rule], columns: list[Column], values: Values) -
 def _fit_fields(
     column: Column, values: np.ndarray, owners: Owners, others: Mapping[int, np.ndarray], detail: Detail
 ) -> tuple[Field, ...]:
-    form = column.form
-    if isinstance(form, LabelForm | Surrogate):
-        return (fit_label_field(values, len(form.levels) if isinstance(form, LabelForm) else 1),)
+    column_type = column.type
+    if isinstance(column_type, CategoryType | IdentifierType):
+        return (fit_category_field(values, len(column_type.levels) if isinstance(column_type, CategoryType) else 1),)
     if not owners.enough(values):
         return (ABSENT,)
-    by_weeks = isinstance(form, DateForm) and not form.day_of_month and not column.formula.terms
+    by_weeks = isinstance(column_type, DateType) and not column_type.day_of_month and not column.formula.terms
     if by_weeks and np.nanmax(values) - np.nanmin(values) > WEEK / 3 and len(np.unique(values)) > 20:
         return tuple(fit_number_field(part, owners, detail=detail) for part in date_parts(values))
     return (fit_number_field(values, owners, others, detail),)

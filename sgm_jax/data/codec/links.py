@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.codec import Column, Link, Values
-from sgm_jax.data.columns.forms import LabelForm
-from sgm_jax.data.columns.identifiers import Surrogate
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.privacy.linking import combinations
 
 MOST_EXCEPTIONS = 0.25
@@ -22,12 +22,12 @@ def find_links(frame: pd.DataFrame, columns: list[Column], values: Values) -> li
     identifiers = {
         index: pd.factorize(column.cells(frame).iloc[rows])[0]
         for index, column in enumerate(columns)
-        if isinstance(column.form, Surrogate) and column.form.rows_per_value > 1
+        if isinstance(column.type, IdentifierType) and column.type.rows_per_value > 1
     }
     categories = {
         index: np.nan_to_num(values[index][rows], nan=-1).astype(int)
         for index, column in enumerate(columns)
-        if identifiers and isinstance(column.form, LabelForm) and len(column.form.levels) > 1
+        if identifiers and isinstance(column.type, CategoryType) and len(column.type.levels) > 1
     }
     coarsest_first = sorted(identifiers, key=lambda index: (identifiers[index].max(), -index))
     linked = list(columns)

@@ -10,9 +10,9 @@ import pandas as pd
 from sgm_jax.data.codec.codec import Column, Values
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.marginal import grid_step
-from sgm_jax.data.columns.forms import LabelForm
-from sgm_jax.data.columns.identifiers import Surrogate
-from sgm_jax.data.columns.inference import infer_form
+from sgm_jax.data.columns.categories import CategoryType
+from sgm_jax.data.columns.identifiers import IdentifierType
+from sgm_jax.data.columns.inference import infer_type
 from sgm_jax.data.columns.names import require_columns, unused_name
 from sgm_jax.data.identifiers.in_text import FEW_LEVELS
 from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_quantity, names_a_thing
@@ -74,45 +74,47 @@ def _index_traits(frame: pd.DataFrame, hints: Hints) -> list[Trait]:
         codes = pd.factorize(level, sort=level.dtype != object)[0]
         cells = pd.Series(level, name=label)
         try:
-            form = infer_form(cells)
+            column_type = infer_type(cells)
         except InputError:
-            form = LabelForm("object", ())
-        own = np.where(codes < 0, np.nan, codes) if form.kind == "category" else form.values(cells)
-        trait = _trait(Column(str(label), form), cells, own, hints)
+            column_type = CategoryType("object", ())
+        own = np.where(codes < 0, np.nan, codes) if column_type.kind == "category" else column_type.encode(cells)
+        trait = _trait(Column(str(label), column_type), cells, own, hints)
         # An unnamed one also repeats where frames were stacked, so it has to prove itself.
         traits.append(replace(trait, name=label, role="label" if name is None else trait.role))
     return traits
 
 
 def _trait(column: Column, cells: pd.Series, values: np.ndarray, hints: Hints) -> Trait:
-    form, name = column.form, column.name
-    if isinstance(form, Surrogate):
+    column_type, name = column.type, column.name
+    if isinstance(column_type, IdentifierType):
         codes, distinct = pd.factorize(cells)
-        values, role = np.where(codes < 0, np.nan, codes), _key_role(form)
+        values, role = np.where(codes < 0, np.nan, codes), _key_role(column_type)
     else:
         distinct = pd.unique(values[~np.isnan(values)])
-        role = "label" if isinstance(form, LabelForm) else _number_role(column, values, distinct, hints)
+        role = "label" if isinstance(column_type, CategoryType) else _number_role(column, values, distinct, hints)
     crowded = len(values) >= THING_ROWS * len(distinct)
-    if isinstance(form, LabelForm):
-        listed = len(distinct) <= FEW_LEVELS or (len(form.levels) > 0 and is_public_list(pd.Series(form.levels)))
+    if isinstance(column_type, CategoryType):
+        listed = len(distinct) <= FEW_LEVELS or (
+            len(column_type.levels) > 0 and is_public_list(pd.Series(column_type.levels))
+        )
         thing = listed or (crowded and names_a_thing(name))
-    elif isinstance(form, Surrogate):
-        thing = crowded and not form.personal and names_a_thing(name) and name not in hints.kinds
+    elif isinstance(column_type, IdentifierType):
+        thing = crowded and not column_type.personal and names_a_thing(name) and name not in hints.kinds
     else:
-        dated = form.kind == "datetime" or _are_years(distinct) or names_a_quantity(name) or names_a_thing(name)
+        dated = column_type.kind == "datetime" or _are_years(distinct) or names_a_quantity(name) or names_a_thing(name)
         thing = crowded and dated and _is_regular(distinct)
     return Trait(name, values, role, len(distinct), thing or name in hints.public)
 
 
-def _key_role(form: Surrogate) -> Role:
-    return "person" if form.personal else "key"
+def _key_role(column_type: IdentifierType) -> Role:
+    return "person" if column_type.personal else "key"
 
 
 def _number_role(column: Column, values: np.ndarray, distinct: np.ndarray, hints: Hints) -> Role:
     name = column.name
     if len(distinct) < FEWEST_UNNAMED:
         return "count"
-    whole = column.form.kind == "number" and not np.any(distinct % 1) and distinct.min() >= 0
+    whole = column.type.kind == "number" and not np.any(distinct % 1) and distinct.min() >= 0
     if whole and not (name in hints.kinds or _are_years(distinct) or names_a_quantity(name) or names_a_thing(name)):
         consecutive = np.ptp(distinct) < 1.25 * len(distinct)
         if consecutive or (len(distinct) < len(values) and np.all(np.diff(values) >= 0)):

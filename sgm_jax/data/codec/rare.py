@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.codec import Column, Values
-from sgm_jax.data.columns.forms import RARE, LabelForm, Scalar
-from sgm_jax.data.columns.identifiers import Surrogate, fit_surrogate
-from sgm_jax.data.columns.names import unused_name
+from sgm_jax.data.columns.categories import RARE, CategoryType
+from sgm_jax.data.columns.identifiers import IdentifierType, fit_identifier_type
+from sgm_jax.data.columns.names import Scalar, unused_name
 from sgm_jax.data.identifiers.in_text import FEW_LEVELS
 from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_thing
 from sgm_jax.errors import InputError
@@ -27,16 +27,16 @@ def protect(frame: pd.DataFrame, columns: list[Column], values: Values, owners: 
     keys = {name for grouping in owners.groupings for name in grouping.keys}
 
     def protected(column: Column, array: np.ndarray) -> tuple[Column, np.ndarray]:
-        form, own = column.form, owners.of(column.name)
-        if isinstance(form, Surrogate) or np.isnan(array).all():
+        column_type, own = column.type, owners.of(column.name)
+        if isinstance(column_type, IdentifierType) or np.isnan(array).all():
             return column, array
         if column.name in keys:
             return _as_identifier(column, frame, "it says whose each row is")
         if not own.enough(array):
             return _withheld(column, array)
-        if isinstance(form, LabelForm):
+        if isinstance(column_type, CategoryType):
             reason = f"hardly any value is shared by {MIN_SUPPORT} or more"
-            return _pooled(column, form, array, own) or _as_identifier(column, frame, reason)
+            return _pooled(column, column_type, array, own) or _as_identifier(column, frame, reason)
         return column, array
 
     pairs = list(map(protected, columns, values))
@@ -50,7 +50,7 @@ def rows_to_learn(columns: list[Column], values: Values, owners: Owners) -> tupl
     copies = sum(count - own.count for own in owners.groupings if own.duplicates)
     rare = np.zeros(count, bool)
     for column, array in zip(columns, values, strict=True):
-        rare |= kept & (array == RARE) & (column.form.kind == "category")
+        rare |= kept & (array == RARE) & (column.type.kind == "category")
     if rare.sum() > MOST_LEFT_OUT * kept.sum():
         rare[:] = False
     left_out = {
@@ -65,40 +65,42 @@ def rows_to_learn(columns: list[Column], values: Values, owners: Owners) -> tupl
 
 def _as_identifier(column: Column, frame: pd.DataFrame, reason: str) -> tuple[Column, np.ndarray]:
     cells = column.cells(frame)
-    form = replace(fit_surrogate(cells, reason), dtype=column.form.dtype)
-    return replace(column, form=form), form.values(cells)
+    column_type = replace(fit_identifier_type(cells, reason), dtype=column.type.dtype)
+    return replace(column, type=column_type), column_type.encode(cells)
 
 
 def _withheld(column: Column, values: np.ndarray) -> tuple[Column, np.ndarray]:
-    form = replace(column.form, levels=()) if isinstance(column.form, LabelForm) else column.form
-    return replace(column, form=form), np.full(len(values), np.nan)
+    column_type = replace(column.type, levels=()) if isinstance(column.type, CategoryType) else column.type
+    return replace(column, type=column_type), np.full(len(values), np.nan)
 
 
-def _pooled(column: Column, form: LabelForm, values: np.ndarray, owners: Owners) -> tuple[Column, np.ndarray] | None:
+def _pooled(
+    column: Column, column_type: CategoryType, values: np.ndarray, owners: Owners
+) -> tuple[Column, np.ndarray] | None:
     """None if it is an identifier after all."""
     counted = owners.tally(np.where(values == RARE, np.nan, values))
     common = counted.values[counted.common]
     rare = ~np.isnan(values) & ~np.isin(values, common)
-    pool = _pool_level(form) if rare.any() and owners.enough(np.where(rare, 0, np.nan)) else None
+    pool = _pool_level(column_type) if rare.any() and owners.enough(np.where(rare, 0, np.nan)) else None
     mostly_rare = rare.sum() > (1 - MIN_COMMON_SHARE) * np.sum(~np.isnan(values))
-    if mostly_rare and len(form.levels) > FEW_LEVELS and not _holds_things(column, form):
+    if mostly_rare and len(column_type.levels) > FEW_LEVELS and not _holds_things(column, column_type):
         return None
-    levels = tuple(form.levels[int(level)] for level in common)
-    form = replace(form, levels=levels if pool is None else (*levels, pool), pooled=pool is not None)
+    levels = tuple(column_type.levels[int(level)] for level in common)
+    column_type = replace(column_type, levels=levels if pool is None else (*levels, pool), pooled=pool is not None)
     places = np.where(rare, RARE if pool is None else len(levels), np.searchsorted(common, values))
-    return replace(column, form=form, rare_share=float(rare.mean())), np.where(np.isnan(values), np.nan, places)
+    return replace(column, type=column_type, rare_share=float(rare.mean())), np.where(np.isnan(values), np.nan, places)
 
 
-def _holds_things(column: Column, form: LabelForm) -> bool:
-    return names_a_thing(column.name) or is_public_list(pd.Series(form.levels))
+def _holds_things(column: Column, column_type: CategoryType) -> bool:
+    return names_a_thing(column.name) or is_public_list(pd.Series(column_type.levels))
 
 
-def _pool_level(form: LabelForm) -> Scalar | None:
+def _pool_level(column_type: CategoryType) -> Scalar | None:
     """One that the column's type can hold, and that no real cell does."""
-    if not form.levels or any(isinstance(level, bool) for level in form.levels):
+    if not column_type.levels or any(isinstance(level, bool) for level in column_type.levels):
         return None
-    numbers = [level for level in form.levels if not isinstance(level, str)]
-    if len(numbers) < len(form.levels):
-        return unused_name(POOL, form.levels)
+    numbers = [level for level in column_type.levels if not isinstance(level, str)]
+    if len(numbers) < len(column_type.levels):
+        return unused_name(POOL, column_type.levels)
     conventional = (-1, *(1 - 10**digits for digits in range(1, 19)))
     return type(numbers[0])(next(number for number in conventional if number not in numbers))

@@ -13,8 +13,9 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 from pydantic import Discriminator
 
+from sgm_jax.data.columns.dates import DAY, DateType, date_type_of
 from sgm_jax.data.columns.dtypes import dtype_from, dtype_name, number_type, plain
-from sgm_jax.data.columns.forms import DAY, DateForm, NumberForm, date_form_of
+from sgm_jax.data.columns.numbers import NumberType
 from sgm_jax.data.identifiers.contacts import EMAIL, UUID_TEXT
 from sgm_jax.data.identifiers.in_text import NAMES, find_in_text
 from sgm_jax.data.identifiers.public_lists import probes
@@ -30,7 +31,7 @@ _PATTERNS = {"e-mail addresses": "person{}@example.com", "phone numbers": "555-{
 
 
 @dataclass(frozen=True)
-class Surrogate:
+class IdentifierType:
     dtype: str
     pattern: str | None
     """Text with {} for a serial number, "uuid", or None for the bare number."""
@@ -39,15 +40,15 @@ class Surrogate:
     reason: str
     personal: bool = False
     """Whether it points at a person, and not at a record, a thing or a text."""
-    writer: Annotated[NumberForm | DateForm, Discriminator("kind")] | None = None
+    writer: Annotated[NumberType | DateType, Discriminator("kind")] | None = None
     """Writes the bare number, times `step`, as a decimal, a duration or a date."""
     step: float = 1.0
     kind: Literal["identifier"] = "identifier"
 
-    def values(self, column: pd.Series) -> np.ndarray:
+    def encode(self, column: pd.Series) -> np.ndarray:
         return np.where(column.isna(), np.nan, 0.0)
 
-    def holding(self, highest: int) -> "Surrogate":
+    def holding(self, highest: int) -> "IdentifierType":
         """There may be more surrogates than a narrow type can hold."""
         held_as, precision = number_type(self.dtype), getattr(dtype_from(self.dtype), "pyarrow_dtype", None)
         if pa.types.is_decimal(precision or pa.null()):
@@ -64,7 +65,7 @@ class Surrogate:
             return f"{wide}[pyarrow]"
         return wide.title() if self.dtype[0].isupper() else wide
 
-    def restore(self, values: np.ndarray, generator: np.random.Generator) -> pd.Series:
+    def decode(self, values: np.ndarray, generator: np.random.Generator) -> pd.Series:
         return self.written(self.serials(len(values), generator), generator).mask(np.isnan(values))
 
     def serials(self, count: int, generator: np.random.Generator) -> np.ndarray:
@@ -76,7 +77,7 @@ class Surrogate:
     def written(self, serials: np.ndarray, generator: np.random.Generator) -> pd.Series:
         """Equal serials, which count from 0, give equal surrogates."""
         if self.writer:
-            return self.writer.restore((serials + self.start) * self.step, generator)
+            return self.writer.decode((serials + self.start) * self.step, generator)
         if self.pattern is None:
             return pd.Series(serials + self.start, dtype="Int64")
         numbers = range(self.start, self.start + serials.max(initial=-1) + 1)
@@ -87,16 +88,16 @@ class Surrogate:
         return pd.Series(np.array(texts, object)[serials], dtype=object)
 
 
-def fit_surrogate(column: pd.Series, reason: str, personal: bool = False) -> Surrogate:
+def fit_identifier_type(column: pd.Series, reason: str, personal: bool = False) -> IdentifierType:
     distinct = plain(column).dropna().drop_duplicates()
     repeats = round(column.count() / max(1, len(distinct)), 1)
-    surrogate = Surrogate(dtype_name(column), None, 1, float(repeats), reason, personal)
+    surrogate = IdentifierType(dtype_name(column), None, 1, float(repeats), reason, personal)
     cells = infer_dtype(distinct)
     if cells in ("integer", "floating", "mixed-integer-float", "empty"):
         return replace(surrogate, start=_free_number(distinct.to_numpy(float)))
     if cells in ("decimal", "timedelta", "timedelta64"):
-        writer = NumberForm(surrogate.dtype, "decimal" if cells == "decimal" else "duration")
-        return replace(surrogate, writer=writer, start=_free_number(writer.values(distinct)))
+        writer = NumberType(surrogate.dtype, "decimal" if cells == "decimal" else "duration")
+        return replace(surrogate, writer=writer, start=_free_number(writer.encode(distinct)))
     if cells in ("datetime", "datetime64", "date", "period"):
         return _as_dates(surrogate, distinct)
     if cells == "boolean" or isinstance(column.dtype, pd.IntervalDtype):
@@ -118,20 +119,20 @@ def _free_number(real: np.ndarray) -> int:
     return int(np.setdiff1d(np.arange(len(taken) + 1), taken)[0]) * _BLOCK + 1
 
 
-def _as_dates(surrogate: Surrogate, distinct: pd.Series) -> Surrogate:
+def _as_dates(surrogate: IdentifierType, distinct: pd.Series) -> IdentifierType:
     """In a century that the real dates avoid, as close together as the dtype can tell apart."""
-    writer = replace(date_form_of(distinct), dtype=surrogate.dtype)
+    writer = replace(date_type_of(distinct), dtype=surrogate.dtype)
     taken = set(writer.timestamps(distinct).dt.year // 100 * 100)
     century = next((year for year in _CENTURIES if year not in taken), max(taken) + 100)
     first = np.datetime64(f"{century}-01-02", "s").astype(float)
     for step in (1.0, 3600.0, DAY, 7 * DAY, 31 * DAY, 92 * DAY, 366 * DAY):
         start = int(first // step) + 1
-        if writer.restore((start + np.arange(3)) * step, np.random.default_rng(0)).is_unique:
+        if writer.decode((start + np.arange(3)) * step, np.random.default_rng(0)).is_unique:
             break
     return replace(surrogate, writer=writer, start=start, step=step)
 
 
-def _as_text(surrogate: Surrogate, text: pd.Series) -> Surrogate:
+def _as_text(surrogate: IdentifierType, text: pd.Series) -> IdentifierType:
     if matches(text.head(1000), UUID_TEXT).all():
         return replace(surrogate, pattern="uuid")
     if matches(text, r"^[0-9]{1,17}$").all():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.columns.dtypes import plain
-from sgm_jax.data.columns.forms import Scalar
+from sgm_jax.data.columns.names import Scalar
 
 Markers = Scalar | Sequence[Scalar] | Mapping[Any, Scalar | Sequence[Scalar]] | None
 """For every column, or by column. The key None stands for every column."""

@@ -7,6 +7,8 @@ from typing import Any
 from sgm_jax.errors import InputError
 
 MAX_COLUMNS = 2000
+Scalar = bool | int | float | str
+"""What a column's name, a level or a marker can be."""
 
 
 def require_columns(columns: Collection[Any], names: Iterable[Any]) -> None:

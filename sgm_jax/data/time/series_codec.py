@@ -14,12 +14,12 @@ from sgm_jax.data.codec.describing import Hints, check_frame
 from sgm_jax.data.codec.fields import Detail
 from sgm_jax.data.codec.fitting import Encoded, fit_codec
 from sgm_jax.data.codec.ownership import NOBODY
-from sgm_jax.data.columns.forms import DateForm, Scalar
-from sgm_jax.data.columns.identifiers import Surrogate, fit_surrogate
+from sgm_jax.data.columns.dates import DateType
+from sgm_jax.data.columns.identifiers import IdentifierType, fit_identifier_type
 from sgm_jax.data.columns.inference import Kind, looks_assigned
 from sgm_jax.data.columns.markers import by_column, markers_for
-from sgm_jax.data.columns.names import require_columns, unused_name
-from sgm_jax.data.time.axis import fit_clock
+from sgm_jax.data.columns.names import Scalar, require_columns, unused_name
+from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.data.time.timeline import Timeline, fit_timeline
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping
@@ -29,7 +29,7 @@ DEFAULT_WINDOW, MAX_WINDOW, MAX_PANEL_WINDOW = 24, 4096, 512
 
 
 @dataclass(frozen=True)
-class Order:
+class RowOrder:
     """A frame's rows sorted by entity and time. Every array is in that order."""
 
     rows: np.ndarray
@@ -44,8 +44,8 @@ class Order:
     def lengths(self) -> np.ndarray:
         return np.bincount(self.entities)
 
-    def among(self, kept: np.ndarray) -> "Order":
-        return Order(self.rows[kept], np.unique(self.entities[kept], return_inverse=True)[1], self.positions[kept])
+    def among(self, kept: np.ndarray) -> "RowOrder":
+        return RowOrder(self.rows[kept], np.unique(self.entities[kept], return_inverse=True)[1], self.positions[kept])
 
     def follows(self, timeline: Timeline) -> np.ndarray:
         """Whether each row comes straight after another of its entity, with no long gap."""
@@ -86,7 +86,7 @@ class Schema:
     def changing_fields(self) -> list[int]:
         return [place for place, index in enumerate(self.codec.field_columns) if index not in self.static]
 
-    def arrange(self, frame: pd.DataFrame) -> tuple[Order, pd.DataFrame]:
+    def arrange(self, frame: pd.DataFrame) -> tuple[RowOrder, pd.DataFrame]:
         """Any frame like the training one, sorted and as the codec takes it."""
         frame = with_index_as_columns(frame, self.names)
         require_columns(frame.columns, self.names)
@@ -107,27 +107,27 @@ class Schema:
         place: Place = Place(),
     ) -> pd.DataFrame:
         """The input's columns, the entity's first."""
-        columns = self.timeline.clock.written(self.timeline.moments(positions))
+        columns = self.timeline.axis.written(self.timeline.moments(positions))
         sequences, rows = place.sequences or entities.max() + 1, place.rows or len(entities)
         for index, column in enumerate(self.codec.columns[1:], 1):
             static = index in self.static
             column = column.numbering(*((place.sequences_done, sequences) if static else (place.rows_done, rows)))
-            if isinstance(column.form, Surrogate):
+            if isinstance(column.type, IdentifierType):
                 serials = entities if static else np.arange(len(entities))
-                cells = column.form.written(serials, generator).mask(np.isnan(values[index]))
+                cells = column.type.written(serials, generator).mask(np.isnan(values[index]))
             else:
-                cells = column.form.restore(values[index], generator)
+                cells = column.type.decode(values[index], generator)
             columns[column.name] = column.written(cells)
         entity = self.entity and self.entity.numbering(place.sequences_done, sequences)
-        if entity and isinstance(entity.form, Surrogate):
-            ids = {entity.name: entity.written(entity.form.written(entities, generator))}
+        if entity and isinstance(entity.type, IdentifierType):
+            ids = {entity.name: entity.written(entity.type.written(entities, generator))}
             return pd.DataFrame(ids | {name: columns[name] for name in self.names if name not in ids})
         return pd.DataFrame({name: columns[name] for name in self.names})
 
 
 def fit_schema(
     frame: pd.DataFrame, window: int | None, time: Any, entity: Any, hints: Hints, detail: Detail
-) -> tuple[Schema, Order, Encoded]:
+) -> tuple[Schema, RowOrder, Encoded]:
     check_frame(frame)
     times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
     special = times + [entity] * (entity is not None)
@@ -137,7 +137,7 @@ def fit_schema(
     entities = entity_codes(frame, entity)
     if entities is not None:
         _check_panel(entity, np.bincount(entities))
-    timeline = fit_timeline(fit_clock(frame, times, dict(hints.kinds), hints.date_format), frame, entities)
+    timeline = fit_timeline(fit_time_axis(frame, times, dict(hints.kinds), hints.date_format), frame, entities)
     order = sort_rows(frame, timeline, entities)
     _check_times(order, times, entity)
     window = _window(window, order.lengths.max(), entity is not None)
@@ -146,7 +146,7 @@ def fit_schema(
     arranged = _with_time(frame.drop(columns=special[len(times) :]), order, timeline, time_name)
     static = () if entities is None else _static_columns(arranged, order.entities)
     hints = hints_without(hints, times, entity)
-    kinds = _channel_kinds(arranged, static) | dict(hints.kinds) | {time_name: timeline.clock.form.kind}
+    kinds = _channel_kinds(arranged, static) | dict(hints.kinds) | {time_name: timeline.axis.type.kind}
     markers = {name: markers_for(hints.missing, name) for name in arranged.columns[1:]}
     hints = replace(hints, kinds=kinds, missing=markers)
     grouping = None if entity is None else Grouping(order.entities, "the entity", (entity,), entity=True)
@@ -156,7 +156,7 @@ def fit_schema(
     codec, values = encoded.codec, encoded.values
     for index in static:
         values[index] = pd.Series(values[index]).groupby(order.entities).transform("first").to_numpy()
-    ids = None if entity is None else Column(entity, fit_surrogate(frame[entity], "the entity"))
+    ids = None if entity is None else Column(entity, fit_identifier_type(frame[entity], "the entity"))
     return Schema(codec, timeline, ids, tuple(frame.columns.tolist()), static, window), order, encoded
 
 
@@ -193,12 +193,12 @@ def entity_codes(frame: pd.DataFrame, entity: Any) -> np.ndarray | None:
     return codes
 
 
-def sort_rows(frame: pd.DataFrame, timeline: Timeline, entities: np.ndarray | None) -> Order:
+def sort_rows(frame: pd.DataFrame, timeline: Timeline, entities: np.ndarray | None) -> RowOrder:
     groups = np.zeros(len(frame), int) if entities is None else entities
-    positions = timeline.grid.positions(timeline.clock.moments(frame))
+    positions = timeline.grid.positions(timeline.axis.moments(frame))
     rows = np.lexsort((positions, groups))
     # With no time column, other entities' rows may lie between an entity's own.
-    return Order(rows, groups[rows], positions[rows] if timeline.clock.columns else np.arange(len(rows), dtype=float))
+    return RowOrder(rows, groups[rows], positions[rows] if timeline.axis.columns else np.arange(len(rows), dtype=float))
 
 
 def runs(follows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -212,11 +212,11 @@ def counting_up(lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def _with_time(frame: pd.DataFrame, order: Order, timeline: Timeline, name: Any) -> pd.DataFrame:
-    clock = timeline.clock
-    arranged = frame.drop(columns=[column.name for column in clock.columns]).iloc[order.rows].reset_index(drop=True)
-    local = clock.local(clock.moments(frame))[order.rows] if clock.columns else np.zeros(len(frame))
-    arranged.insert(0, name, clock.form.local_times(local) if isinstance(clock.form, DateForm) else local)
+def _with_time(frame: pd.DataFrame, order: RowOrder, timeline: Timeline, name: Any) -> pd.DataFrame:
+    axis = timeline.axis
+    arranged = frame.drop(columns=[column.name for column in axis.columns]).iloc[order.rows].reset_index(drop=True)
+    local = axis.local(axis.moments(frame))[order.rows] if axis.columns else np.zeros(len(frame))
+    arranged.insert(0, name, axis.type.local_times(local) if isinstance(axis.type, DateType) else local)
     return arranged
 
 
@@ -233,7 +233,7 @@ def _check_panel(entity: Any, lengths: np.ndarray) -> None:
         )
 
 
-def _check_times(order: Order, times: Sequence[Any], entity: Any) -> None:
+def _check_times(order: RowOrder, times: Sequence[Any], entity: Any) -> None:
     repeated = np.diff(order.positions)[np.diff(order.entities) == 0] == 0
     if repeated.mean() > 0.4:
         also = "" if entity is not None else "name the column that tells the sequences apart with --entity, or "

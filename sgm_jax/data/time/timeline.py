@@ -11,8 +11,8 @@ import pandas as pd
 
 from sgm_jax.data.codec.codec import MONDAY, WEEK
 from sgm_jax.data.codec.marginal import Extent, Marginal, fit_extent, fit_marginal, grid_step
-from sgm_jax.data.columns.forms import DAY, DateForm
-from sgm_jax.data.time.axis import Clock
+from sgm_jax.data.columns.dates import DAY, DateType
+from sgm_jax.data.time.axis import TimeAxis
 from sgm_jax.privacy.owners import Grouping, Owners
 
 YEAR = 365.2425 * DAY
@@ -21,7 +21,7 @@ REGULAR_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Grid:
+class TimeGrid:
     step: float = 1.0
     origin: float = 0.0
     slots: tuple[int, ...] = ()
@@ -43,8 +43,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Timeline:
-    clock: Clock
-    grid: Grid
+    axis: TimeAxis
+    grid: TimeGrid
     regular: bool
     usual_gap: float
     longest_gap: float
@@ -74,7 +74,7 @@ class Timeline:
             dated and gap < DAY < span / 2,
             dated and gap < WEEK < span / 3,
             dated and gap < YEAR / 2 and span > YEAR,
-            bool(self.clock.columns),
+            bool(self.axis.columns),
         )
 
     @property
@@ -89,7 +89,7 @@ class Timeline:
     def phases(self, positions: np.ndarray) -> np.ndarray:
         """How far each is through its day, its week, its year and the data's span, on a new last axis."""
         moments = self.moments(positions.ravel())
-        seconds = self.clock.local(moments) * self._seconds
+        seconds = self.axis.local(moments) * self._seconds
         turns = [seconds / DAY % 1, (seconds - MONDAY) / WEEK % 1, seconds / YEAR % 1]
         through = (moments - self.span.low) / (self.span.high - self.span.low or 1)
         return np.stack([*turns, through], -1).reshape(*positions.shape, 4).astype(np.float32)
@@ -101,7 +101,7 @@ class Timeline:
         return self.grid.step * np.append(self._seconds / periods, 1 / (self.span.high - self.span.low or 1))
 
     def describe(self) -> str:
-        if not self.clock.columns:
+        if not self.axis.columns:
             return "none; rows are taken in order"
         gap = self.usual_gap * self.grid.step
         size = (
@@ -117,27 +117,27 @@ class Timeline:
     @property
     def _seconds(self) -> float:
         """In one unit of a moment, or 0 if moments are plain numbers."""
-        form = self.clock.form
-        return (YEAR / 12 if form.day_of_month else 1.0) if isinstance(form, DateForm) else 0.0
+        column_type = self.axis.type
+        return (YEAR / 12 if column_type.day_of_month else 1.0) if isinstance(column_type, DateType) else 0.0
 
 
-def fit_timeline(clock: Clock, frame: pd.DataFrame, entities: np.ndarray | None) -> Timeline:
+def fit_timeline(axis: TimeAxis, frame: pd.DataFrame, entities: np.ndarray | None) -> Timeline:
     """With entities, sequences start when theirs do. Without, at any row."""
-    moments = clock.moments(frame)
+    moments = axis.moments(frame)
     groups = np.zeros(len(frame), int) if entities is None else entities
     order = np.lexsort((moments, groups))
-    if not clock.columns:
+    if not axis.columns:
         moments[order] = np.arange(len(order))  # other entities' rows may lie between an entity's own
     follows = np.diff(groups[order]) == 0
-    grid = _fit_grid(clock, moments, np.diff(moments[order])[follows])
+    grid = _fit_grid(axis, moments, np.diff(moments[order])[follows])
     if (
-        getattr(clock.form, "zone", None)
+        getattr(axis.type, "zone", None)
         and grid.step < DAY
         and not grid.slots
-        and not getattr(clock.form, "day_of_month", None)
+        and not getattr(axis.type, "day_of_month", None)
     ):
-        clock = replace(clock, universal=True)
-        moments = clock.moments(frame)
+        axis = replace(axis, universal=True)
+        moments = axis.moments(frame)
         order = np.lexsort((moments, groups))
         grid = replace(grid, origin=float(np.median(moments % grid.step)))
     positions = grid.positions(moments)[order]
@@ -147,24 +147,24 @@ def fit_timeline(clock: Clock, frame: pd.DataFrame, entities: np.ndarray | None)
     starts = positions if entities is None else positions[np.append(True, ~follows)]
     longest = 3.0 if regular else 10 * float(np.quantile(gaps, 0.95))
     span = fit_extent(moments, Owners() if entities is None else Owners((Grouping(entities, "the entity"),)))
-    return Timeline(clock, grid, regular, float(np.median(gaps)), longest, span, fit_marginal(starts, Owners()))
+    return Timeline(axis, grid, regular, float(np.median(gaps)), longest, span, fit_marginal(starts, Owners()))
 
 
-def _fit_grid(clock: Clock, moments: np.ndarray, gaps: np.ndarray) -> Grid:
+def _fit_grid(axis: TimeAxis, moments: np.ndarray, gaps: np.ndarray) -> TimeGrid:
     gaps = gaps[gaps > 0]
     if len(gaps) == 0:
-        return Grid()
+        return TimeGrid()
     usual = np.abs(gaps / np.quantile(gaps, 0.4, method="lower") - 1) < 1e-4
     step = float(f"{gaps[usual].mean():.12g}")
     if usual.mean() < 0.4:
-        return Grid(grid_step(np.unique(moments)) or 1.0)
-    grid = Grid(
+        return TimeGrid(grid_step(np.unique(moments)) or 1.0)
+    grid = TimeGrid(
         step,
         float(np.quantile((moments - MONDAY) % step, 0.5, method="lower") + MONDAY)
-        if clock.form.kind == "datetime"
+        if axis.type.kind == "datetime"
         else float(np.quantile((moments / step).round(6) % 1, 0.5, method="lower") * step),
     )
-    dated = isinstance(clock.form, DateForm) and not clock.form.day_of_month
+    dated = isinstance(axis.type, DateType) and not axis.type.day_of_month
     steps = grid.positions(moments)
     if not dated or DAY % step or step < 1 or np.any(steps % 1) or np.ptp(moments) < 3 * DAY:
         return grid

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Cells
-from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, Detail, Field, fit_number_field, spikes, with_shares
+from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, Cells, Detail, Field, fit_number_field, spikes, with_shares
 from sgm_jax.data.codec.marginal import Extent, fit_extent, fit_marginal
 from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
 

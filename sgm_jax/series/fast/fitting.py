@@ -8,7 +8,7 @@ from jax import Array
 from sgm_jax.data.codec.codec import Values
 from sgm_jax.data.codec.fields import Field, fit_number_field, split_cells, with_shares
 from sgm_jax.data.codec.fitting import Encoded
-from sgm_jax.data.time.series_codec import Order, Schema, counting_up
+from sgm_jax.data.time.series_codec import RowOrder, Schema, counting_up
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import Owners
 from sgm_jax.privacy.splits import Split, split_by_owner, units
@@ -35,7 +35,7 @@ OPENING_BLOCK = 6
 MAX_OPENING_ROWS = 200_000
 
 
-def fit_engine(schema: Schema, order: Order, encoded: Encoded) -> Engine:
+def fit_engine(schema: Schema, order: RowOrder, encoded: Encoded) -> Engine:
     fields, parts, follows = schema.codec.fields, schema.codec.parts(encoded.values), order.follows(schema.timeline)
     owners, everyone = encoded.field_owners, encoded.owners.of(None)
     channels = [fit_channel(fields[place], parts[place], follows, owners[place]) for place in schema.changing_fields]
@@ -61,7 +61,7 @@ def fit_engine(schema: Schema, order: Order, encoded: Encoded) -> Engine:
     )
 
 
-def series_arrays(runner: Runner, order: Order, parts: Values) -> Series:
+def series_arrays(runner: Runner, order: RowOrder, parts: Values) -> Series:
     schema, tables = runner.schema, runner.recursion.tables
     changing = channel_parts(schema, order, parts)
     rows = tables.centred(changing)
@@ -76,14 +76,14 @@ def series_arrays(runner: Runner, order: Order, parts: Values) -> Series:
     )
 
 
-def channel_parts(schema: Schema, order: Order, parts: Values) -> Values:
+def channel_parts(schema: Schema, order: RowOrder, parts: Values) -> Values:
     return [parts[place] for place in schema.changing_fields] + (
         [] if schema.timeline.regular else [order.gaps(schema.timeline)]
     )
 
 
 def train_engine(
-    runner: Runner, order: Order, encoded: Encoded, budget: Budget, distil: bool, key: Array, monitor: Monitor
+    runner: Runner, order: RowOrder, encoded: Encoded, budget: Budget, distil: bool, key: Array, monitor: Monitor
 ) -> dict[str, Any]:
     steps, *firsts = courses = prepare(runner, order, encoded, budget)
     trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)
@@ -105,7 +105,7 @@ def train_engine(
     return dict(zip(("opening", "recursion"), in_threads(lambda part: part(), (opening, recursion)), strict=True))
 
 
-def prepare(runner: Runner, order: Order, encoded: Encoded, budget: Budget) -> list[Course]:
+def prepare(runner: Runner, order: RowOrder, encoded: Encoded, budget: Budget) -> list[Course]:
     """The recursion's course, and then those of the first rows."""
     schema, kept = runner.schema, rows_to_train_on(order, runner.schema.entity is not None, MOST_TRAINING_ROWS)
     order, parts = order.among(kept), schema.codec.parts([column[kept] for column in encoded.values])

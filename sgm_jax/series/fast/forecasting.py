@@ -14,7 +14,7 @@ from jax import Array
 from sgm_jax.data.codec.codec import Values
 from sgm_jax.data.codec.fields import impossibilities, split_cells
 from sgm_jax.data.columns.names import unused_name
-from sgm_jax.data.time.series_codec import Order, Schema, counting_up, runs, with_index_as_columns
+from sgm_jax.data.time.series_codec import RowOrder, Schema, counting_up, runs, with_index_as_columns
 from sgm_jax.errors import InputError
 from sgm_jax.rows.encoding import IMPOSSIBLE
 from sgm_jax.rows.imputation import draws_needed, filled_frames, summarise_draws
@@ -129,7 +129,7 @@ class Queries:
     def log_prob(self, frame: pd.DataFrame) -> pd.Series:
         schema, runner, weights = self.model.schema, self.runner, self.model.weights
         order, arranged = schema.arrange(frame)
-        values = schema.codec.values(arranged)
+        values = schema.codec.encode(arranged)
         parts, follows = schema.codec.parts(values), order.follows(schema.timeline)
         starts, _ = runs(follows)
         data = series_arrays(runner, order, parts)
@@ -171,13 +171,13 @@ class Queries:
         total += IMPOSSIBLE * schema.codec.contradictions(values)
         return pd.Series(total[np.argsort(order.rows)], frame.index, name="log_prob")
 
-    def _known(self, arranged: pd.DataFrame, order: Order) -> Values:
+    def _known(self, arranged: pd.DataFrame, order: RowOrder) -> Values:
         known = self.model.schema.known(arranged)
         for index in self.model.schema.static:
             known[index] = pd.Series(known[index]).groupby(order.entities).transform("first").to_numpy()
         return self.model.schema.codec.solve_terms(known)
 
-    def _first_parts(self, key: Array, order: Order, parts: Values, count: int) -> Values:
+    def _first_parts(self, key: Array, order: RowOrder, parts: Values, count: int) -> Values:
         """`count` copies of each entity's first row, with any static cells that aren't known drawn."""
         schema = self.model.schema
         firsts = [np.tile(part[order.firsts], count) for part in parts]
@@ -223,14 +223,12 @@ def summarise_paths(schema: Schema, paths: pd.DataFrame, quantiles: Sequence[flo
     count = paths.iloc[:, 0].nunique()
     horizon = len(paths) // count // (paths[schema.entity.name].nunique() if schema.entity else 1)
     index = np.arange(len(paths)).reshape(-1, count, horizon)
-    labels = [
-        column.name for column in ([schema.entity] if schema.entity else []) + list(schema.timeline.clock.columns)
-    ]
+    labels = [column.name for column in ([schema.entity] if schema.entity else []) + list(schema.timeline.axis.columns)]
     # Where times are irregular, each step gets its median path's.
-    middle = np.argsort(schema.timeline.clock.moments(paths)[index], 1)[:, [count // 2] * len(quantiles)]
+    middle = np.argsort(schema.timeline.axis.moments(paths)[index], 1)[:, [count // 2] * len(quantiles)]
     summary = paths[labels].iloc[np.take_along_axis(index, middle, 1).ravel()].reset_index(drop=True)
     summary.insert(0, unused_name("quantile", paths.columns), np.resize(np.repeat(quantiles, horizon), len(summary)))
     for column in schema.codec.columns[1:]:
-        if column.form.kind == "number":
-            summary[column.name] = np.quantile(column.values(paths)[index], quantiles, axis=1).swapaxes(0, 1).ravel()
+        if column.type.kind == "number":
+            summary[column.name] = np.quantile(column.encode(paths)[index], quantiles, axis=1).swapaxes(0, 1).ravel()
     return summary

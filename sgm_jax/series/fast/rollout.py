@@ -13,7 +13,7 @@ from jax import Array
 
 from sgm_jax.data.codec.codec import Values
 from sgm_jax.data.codec.fields import Field, join_cells, split_cells
-from sgm_jax.data.time.series_codec import Order, Schema, counting_up
+from sgm_jax.data.time.series_codec import RowOrder, Schema, counting_up
 from sgm_jax.diffusion import Sampler
 from sgm_jax.rows.encoding import Layout
 from sgm_jax.rows.model import Architecture, RowModel, weights_for
@@ -102,7 +102,7 @@ class Runner:
         timeline = self.schema.timeline
         return timeline.phases(positions if timeline.regular else positions[np.arange(len(steps)) - (steps > 0)])
 
-    def seasons(self, entities: np.ndarray, positions: np.ndarray, order: Order, rows: np.ndarray) -> Seasons:
+    def seasons(self, entities: np.ndarray, positions: np.ndarray, order: RowOrder, rows: np.ndarray) -> Seasons:
         each = self.recursion.tables.each
         units = each("step_size") * np.where(each("relative"), each("centre"), 1)
         return seasons_at(entities, positions, order, rows, self.engine.periods, units)

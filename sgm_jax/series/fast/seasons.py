@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgm_jax.data.time.series_codec import Order
+from sgm_jax.data.time.series_codec import RowOrder
 
 FADING, ENOUGH = 0.6, 0.7
 USUAL_CARRY = 0.85
@@ -36,7 +36,7 @@ def no_seasons(count: int, periods: int, channels: int) -> Seasons:
 
 
 def seasons_at(
-    entities: np.ndarray, positions: np.ndarray, order: Order, rows: np.ndarray, periods: tuple[int, ...], units: Any
+    entities: np.ndarray, positions: np.ndarray, order: RowOrder, rows: np.ndarray, periods: tuple[int, ...], units: Any
 ) -> Seasons:
     """For these entities and positions, from `rows`, which are in `order`. `units` are the channels' typical steps."""
     seasons = np.zeros((len(Seasons._fields), len(positions), len(periods), rows.shape[1]), np.float32)

@@ -11,7 +11,7 @@ from sgm_jax.data.codec.fields import ABSENT
 from sgm_jax.data.codec.fitting import Encoded
 from sgm_jax.data.codec.marginal import Extent, Marginal, fit_extent, fit_marginal
 from sgm_jax.data.columns.dtypes import number_type
-from sgm_jax.data.time.series_codec import Order, Schema
+from sgm_jax.data.time.series_codec import RowOrder, Schema
 from sgm_jax.errors import InputError, needs_fast_recipe
 from sgm_jax.privacy.splits import units
 from sgm_jax.runtime.batches import generator_from, in_batches, require_finite
@@ -74,14 +74,16 @@ def check_columns(schema: Schema) -> None:
         problems = {
             "has missing cells": column.missing_share > 0,
             "too few owners fill": column.fields == (ABSENT,),
-            "is a category": column.form.kind == "category" and not (column.lookup or number_type(column.form.dtype)),
-            "is static": index in schema.static and column.form.kind != "identifier",
+            "is a category": column.type.kind == "category" and not (column.lookup or number_type(column.type.dtype)),
+            "is static": index in schema.static and column.type.kind != "identifier",
         }
         for problem in (problem for problem in problems if problems[problem]):
             raise needs_fast_recipe("tsgm", f"take column {column.name!r}, which {problem}")
 
 
-def fit_tsgm(config: TSGM, schema: Schema, order: Order, encoded: Encoded, key: Array, monitor: Monitor) -> TSGMModel:
+def fit_tsgm(
+    config: TSGM, schema: Schema, order: RowOrder, encoded: Encoded, key: Array, monitor: Monitor
+) -> TSGMModel:
     follows, parts, owners = order.follows(schema.timeline), schema.codec.parts(encoded.values), encoded.field_owners
     if not schema.timeline.regular:
         parts, owners = [*parts, order.gaps(schema.timeline)], [*owners, encoded.owners.of(None)]

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.data.codec.codec import Cells, Codec, Values
+from sgm_jax.data.codec.codec import Codec, Values
 from sgm_jax.data.codec.conditions import barred_sources, known_values
-from sgm_jax.data.codec.fields import impossibilities, split_cells
+from sgm_jax.data.codec.fields import Cells, impossibilities, split_cells
 from sgm_jax.diffusion import Sampler
 from sgm_jax.rows.encoding import IMPOSSIBLE, Layout, Rows
 from sgm_jax.rows.imputation import draws_needed, filled_frames, summarise_draws
@@ -98,7 +98,7 @@ class FastTableModel(TableModel):
 
     def log_prob(self, frame: pd.DataFrame) -> pd.Series:
         """Each row's log-density in the data's own units. Low values mark unusual rows."""
-        layout, values = self.row_model.layout, self.codec.values(frame)
+        layout, values = self.row_model.layout, self.codec.encode(frame)
         if frame.empty:
             return pd.Series([], frame.index, float, "log_prob")
         cells, batch = self.codec.split(values), scaled_for_device(BATCH // 4)

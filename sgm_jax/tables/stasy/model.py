@@ -10,8 +10,8 @@ from annotated_types import Ge, MinLen
 from jax import Array
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from sgm_jax.data.codec.codec import Cells, Values
-from sgm_jax.data.codec.fields import Field, join_cells, split_cells
+from sgm_jax.data.codec.codec import Values
+from sgm_jax.data.codec.fields import Cells, Field, join_cells, split_cells
 from sgm_jax.data.codec.marginal import Extent, Marginal
 from sgm_jax.diffusion import SDE, VE, Objective, Sampler, ScoreFn, SDEName, named_sde, score_from_velocity
 from sgm_jax.errors import needs_fast_recipe

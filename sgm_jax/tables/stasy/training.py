@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from sgm_jax.data.codec.codec import Cells
-from sgm_jax.data.codec.fields import UNKNOWN, Field, join_cells, split_cells
+from sgm_jax.data.codec.fields import UNKNOWN, Cells, Field, join_cells, split_cells
 from sgm_jax.diffusion import batch_loss, karras_times, log_likelihood
 from sgm_jax.networks import Vocabulary
 from sgm_jax.privacy.owners import Owners
