@@ -15,12 +15,10 @@ from study import bars, default_series_model, default_table_model, start, timed
 
 from sgm_jax.experiments.datasets import load_dataset, load_split
 from sgm_jax.series import fast_fitting as series_fitting
-from sgm_jax.series.fast.rollout import Runner
 from sgm_jax.series.fit import plan_series
 from sgm_jax.tables import fast_fitting as table_fitting
 from sgm_jax.tables.fit import plan_table
 from sgm_jax.training import Clock, Monitor, train
-from sgm_jax.training.jobs import stage_of
 
 TABLES, SERIES = ("adult", "default"), ("etth",)
 SECONDS, ROWS, KEY = 5, 100_000, jax.random.key(0)

@@ -21,8 +21,8 @@ from sgm_jax.data.files.reading import Reading, Table, read_table
 from sgm_jax.data.files.workbooks import has_sheet
 from sgm_jax.data.files.writing import check_extension, write
 from sgm_jax.errors import InputError
-from sgm_jax.runtime.batches import require_count
 from sgm_jax.runtime.devices import is_first_host
+from sgm_jax.runtime.settings import require_count
 from sgm_jax.series import SeriesModel
 from sgm_jax.series.fit import SeriesPlan, plan_series
 from sgm_jax.storage.atomic import staged
@@ -102,14 +102,14 @@ def forecast(options: Namespace) -> None:
     paths = model.forecast(history, horizon=options.horizon, paths=options.paths, seed=options.seed)
     _write(model.quantiles(paths, options.quantile) if options.quantile else paths, options.out)
     if options.chart:
-        schema = model.schema
-        for column in schema.codec.columns[1:]:
+        series = model.series
+        for column in series.value_columns:
             history[column.name] = column.cells(history)
-        times = [column.name for column in schema.timeline.axis.columns]
+        figure = sgm_jax.plot_forecast(
+            history, paths, time=series.time_names, entity=series.entity and series.entity.name
+        )
         with staged(options.chart) as draft:
-            sgm_jax.plot_forecast(history, paths, time=times, entity=schema.entity and schema.entity.name).savefig(
-                draft
-            )
+            figure.savefig(draft)
 
 
 def log_prob(options: Namespace) -> None:
@@ -191,13 +191,12 @@ def _open(options: Namespace) -> Any:
 
 def _open_with_data(options: Namespace) -> tuple[Any, Table]:
     model = _open(options)
-    codec = model.schema.codec if isinstance(model, SeriesModel) else model.codec
-    markers = {column.name: column.markers for column in codec.columns}
+    markers = {column.name: column.markers for column in model.codec.columns}
     return model, read_table(options.data, _reading(options), markers)
 
 
 def _names(model: Any) -> Sequence[Any]:
-    return model.schema.names if isinstance(model, SeriesModel) else [column.name for column in model.codec.columns]
+    return model.series.names if isinstance(model, SeriesModel) else [column.name for column in model.codec.columns]
 
 
 def _check_table_output(path: Path, options: Namespace, *protected: Path | None) -> None:

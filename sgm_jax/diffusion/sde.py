@@ -129,10 +129,15 @@ class VE(SDE, Checked):
         return jnp.log(jnp.asarray(sigma) / self.sigma_min) / jnp.log(self.sigma_max / self.sigma_min)
 
 
-def named_sde(name: SDEName, sigma_max: float = VE.sigma_max) -> SDE:
+def named_sde(
+    name: SDEName,
+    sigma_max: float = VE.sigma_max,
+    sigma_min: float = VE.sigma_min,
+    beta_range: tuple[float, float] = (VP.beta_min, VP.beta_max),
+) -> SDE:
     if checked("name", name, SDEName) == "ve":
-        return VE(sigma_max=sigma_max)
-    return VP() if name == "vp" else SubVP()
+        return VE(sigma_min, sigma_max)
+    return VP(*beta_range) if name == "vp" else SubVP(*beta_range)
 
 
 def _derivative(function: Callable[[Array], Array], s: ArrayLike) -> Array:

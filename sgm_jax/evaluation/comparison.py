@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Column
+from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.describing import Hints, describe_columns
 from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.codec.rare import protect

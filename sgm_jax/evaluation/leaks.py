@@ -35,7 +35,9 @@ def exposed_owners(comparison: Comparison) -> int | None:
     (real, synthetic, *_), names = comparison.unpooled, [column.name for column in comparison.columns]
     counts = []
     for grouping in comparison.owners.groupings:
-        own = [index for index, name in enumerate(names) if name in set(grouping.own) - comparison.owners.public]
+        own = [
+            index for index, name in enumerate(names) if name in set(grouping.own_columns) - comparison.owners.public
+        ]
         if own:
             rows = first_rows(grouping.owner)
             categories = [comparison.categories[index] for index in own]

@@ -49,11 +49,11 @@ _SCORES = {
 def render(scores: Mapping[str, float], comparison: Comparison, series: SeriesComparison | None, target: Any) -> str:
     def figures(names: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         for name in (name for name in names if name in scores):
-            label, best, column_type = _SCORES[name]
+            label, best, number_format = _SCORES[name]
             # These two are measured against the holdout, which therefore scores 0.
             real = scores.get(f"{name}_real", 0 if name in ("copied", "memorised") and "memorised" in scores else None)
             value = max(0, scores[name]) if name in ("copied", "memorised") else scores[name]
-            yield label, column_type.format(value), "" if real is None else column_type.format(real), best
+            yield label, number_format.format(value), "" if real is None else number_format.format(real), best
 
     template = Environment(autoescape=True).from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(

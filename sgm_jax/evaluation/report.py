@@ -14,7 +14,7 @@ from sgm_jax.data.codec.ownership import as_names
 from sgm_jax.data.columns.inference import Kind
 from sgm_jax.data.columns.markers import Markers
 from sgm_jax.data.columns.names import require_columns
-from sgm_jax.data.time.series_codec import with_index_as_columns
+from sgm_jax.data.time.order import with_index_as_columns
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.copying import copying, coverage
 from sgm_jax.evaluation.leaks import exposed_owners, exposed_rows, exposed_stretches, repeated_identifiers

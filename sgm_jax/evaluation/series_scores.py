@@ -12,20 +12,21 @@ from sklearn.metrics import r2_score
 from sgm_jax.data.codec.describing import Hints, check_frame
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.data.time.axis import fit_time_axis
-from sgm_jax.data.time.series_codec import (
-    DEFAULT_WINDOW,
+from sgm_jax.data.time.fitting import DEFAULT_WINDOW, entity_grouping, hints_without
+from sgm_jax.data.time.order import (
+    RowOrder,
     counting_up,
     entity_codes,
-    hints_without,
     sort_rows,
+    time_columns,
+    with_entity,
     with_index_as_columns,
 )
-from sgm_jax.data.time.timeline import fit_timeline
+from sgm_jax.data.time.timeline import CYCLES, Timeline, fit_timeline
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.table_scores import correlations, distance, some_rows
 from sgm_jax.evaluation.window_scores import copying, texture
-from sgm_jax.privacy.owners import Grouping
-from sgm_jax.runtime.batches import require_count
+from sgm_jax.runtime.settings import require_count
 
 MAX_WINDOWS = 20_000
 MAX_WINDOW_CELLS = 3e7
@@ -82,21 +83,17 @@ class SeriesComparison:
 
     @property
     def lags(self) -> int:
-        return int(
-            max(
-                1,
-                min(MAX_LAG, self.window - 1, np.quantile(self.real.ages, 0.8), np.quantile(self.synthetic.ages, 0.9)),
-            )
-        )
+        usual_ages = np.quantile(self.real.ages, 0.8), np.quantile(self.synthetic.ages, 0.9)
+        return int(max(1, min(MAX_LAG, self.window - 1, *usual_ages)))
 
 
 def compare_series(
     frames: list[pd.DataFrame], window: int | None, time: Any, entity: Any, hints: Hints
 ) -> tuple[Comparison, SeriesComparison]:
     """`frames` are the real, the synthetic and perhaps the held-out one."""
-    times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
+    times = time_columns(time)
     frames = [with_index_as_columns(frame, [*times, entity]) for frame in frames]
-    real, labels = frames[0], times + [entity] * (entity is not None)
+    real, labels = frames[0], with_entity(times, entity)
     check_frame(real)
     require_columns(real.columns, labels)
     timeline = fit_timeline(
@@ -105,7 +102,7 @@ def compare_series(
 
     def own_entities(frame: pd.DataFrame) -> np.ndarray | None:
         name = next((name for name in ("sequence_", "sequence", "path") if name in frame and name not in real), entity)
-        require_columns(frame.columns, times + [name] * (name is not None))
+        require_columns(frame.columns, with_entity(times, name))
         return entity_codes(frame, name)
 
     orders = [sort_rows(frame, timeline, own_entities(frame)) for frame in frames]
@@ -113,32 +110,30 @@ def compare_series(
         frame.iloc[order.rows].drop(columns=labels, errors="ignore")
         for frame, order in zip(frames, orders, strict=True)
     ]
-    grouping = None if entity is None else Grouping(orders[0].entities, "the entity", (entity,), entity=True)
+    grouping = entity_grouping(orders[0].entities, entity)
     comparison = compare(tables, hints_without(hints, times, entity), grouping, series=True)
     sides = [
         Sequences(
             values,
             order.follows(timeline),
             order.lengths,
-            (24 * timeline.phases(order.positions)[:, 0] + 1e-3).astype(int) if timeline.cycles[0] else None,
+            _hours(timeline, order),
         )
         for order, values in zip(orders, (comparison.real, comparison.synthetic, comparison.holdout), strict=False)
         if values is not None
     ]
     window = require_count("window", DEFAULT_WINDOW if window is None else window, 2)
     # Long enough to tell sequences apart, and short enough that many have one.
-    window = int(
-        max(
-            2,
-            min(
-                window,
-                *(np.quantile(side.ages, 0.8) + 1 if entity is not None else side.ages.max() + 1 for side in sides[:2]),
-            ),
-        )
-    )
-    return comparison, SeriesComparison(
-        window, entity is not None, sides[0], sides[1], sides[2] if len(sides) > 2 else None
-    )
+    for side in sides[:2]:
+        window = min(window, 1 + (side.ages.max() if entity is None else int(np.quantile(side.ages, 0.8))))
+    holdout = sides[2] if len(sides) > 2 else None
+    return comparison, SeriesComparison(int(max(2, window)), entity is not None, sides[0], sides[1], holdout)
+
+
+def _hours(timeline: Timeline, order: RowOrder) -> np.ndarray | None:
+    if "day" not in timeline.cycles:
+        return None
+    return (24 * timeline.phases(order.positions)[:, CYCLES.index("day")] + 1e-3).astype(int)
 
 
 def series_scores(comparison: Comparison, series: SeriesComparison, other: Sequences) -> dict[str, float]:

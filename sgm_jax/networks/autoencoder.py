@@ -19,15 +19,16 @@ class GRU(nn.Module):
         recurrent = self.param("recurrent", nn.initializers.orthogonal(), (self.features, 3 * self.features))
 
         def step(state: Array, driven: Array) -> tuple[Array, Array]:
-            (reset, keep, new), (h_reset, h_keep, h_new) = jnp.split(driven, 3, -1), jnp.split(state @ recurrent, 3, -1)
+            reset, keep, new = jnp.split(driven, 3, -1)
+            h_reset, h_keep, h_new = jnp.split(state @ recurrent, 3, -1)
             candidate = jnp.tanh(new + nn.sigmoid(reset + h_reset) * h_new)
             state = candidate + nn.sigmoid(keep + h_keep) * (state - candidate)
             return state, state
 
-        driven = nn.Dense(3 * self.features)(x.swapaxes(0, 1))
-        return jax.lax.scan(step, jnp.zeros((len(x), self.features)) if state is None else state, driven)[1].swapaxes(
-            0, 1
-        )
+        driven = nn.Dense(3 * self.features, name="input")(x.swapaxes(0, 1))
+        first = jnp.zeros((len(x), self.features)) if state is None else state
+        _, states = jax.lax.scan(step, first, driven)
+        return states.swapaxes(0, 1)
 
 
 class RNNAutoencoder(nn.Module):

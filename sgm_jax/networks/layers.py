@@ -1,4 +1,7 @@
-"""Layers that several networks share. All take any number of leading batch axes, none included."""
+"""Layers that several networks share. All take any number of leading batch axes, none included.
+
+Every layer has a name, since saved weights are found by it.
+"""
 
 import flax.linen as nn
 import jax
@@ -6,40 +9,46 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+Frequencies = tuple[float, float, int]
+"""The lowest, the highest and how many, spaced evenly in their logs."""
+NOISE_FREQUENCIES: Frequencies = (0.1, 3.0, 8)
 
-def spread(x: Array, like: Array) -> Array:
+
+def broadcastable(x: Array, like: Array) -> Array:
     """x with enough leading axes of length one to broadcast against `like`."""
     return x.reshape((1,) * (like.ndim - x.ndim) + x.shape)
 
 
-def dense(features: int) -> nn.Dense:
+def dense(features: int, name: str) -> nn.Dense:
     """Starts from uniform numbers, which compile much faster than Flax's truncated normal ones."""
-    return nn.Dense(features, kernel_init=nn.initializers.lecun_uniform())
+    return nn.Dense(features, kernel_init=nn.initializers.lecun_uniform(), name=name)
 
 
-def zero_dense(features: int, use_bias: bool = True, name: str | None = None) -> nn.Dense:
+def zero_dense(features: int, name: str, use_bias: bool = True) -> nn.Dense:
     """A layer that starts at zero, so that its branch starts switched off."""
     return nn.Dense(features, use_bias, kernel_init=nn.initializers.zeros, name=name)
 
 
-class NoiseEmbedding(nn.Module):
-    features: int
-
-    @nn.compact
-    def __call__(self, log_sigma: Float[Array, "*batch"]) -> Float[Array, "*batch features"]:
-        level = log_sigma[..., None]
-        phase = level * spread(jnp.geomspace(0.1, 3.0, 8), level)
-        return nn.silu(dense(self.features)(jnp.concatenate([jnp.sin(phase), jnp.cos(phase)], -1)))
-
-
-def gated(x: Float[Array, "*batch twice"]) -> Float[Array, "*batch width"]:
+def swiglu(x: Float[Array, "*batch twice"]) -> Float[Array, "*batch width"]:
     """One half of the features gates the other, which lets a layer multiply one input by another."""
     gate, value = jnp.split(x, 2, -1)
     return nn.silu(gate) * value
 
 
-def normalised(x: Array) -> Array:
+def rms_norm(x: Array) -> Array:
     return x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6)
+
+
+class NoiseEmbedding(nn.Module):
+    features: int
+    frequencies: Frequencies = NOISE_FREQUENCIES
+
+    @nn.compact
+    def __call__(self, log_sigma: Float[Array, "*batch"]) -> Float[Array, "*batch features"]:
+        level = log_sigma[..., None]
+        phase = level * broadcastable(jnp.geomspace(*self.frequencies), level)
+        waves = jnp.concatenate([jnp.sin(phase), jnp.cos(phase)], -1)
+        return nn.silu(dense(self.features, "projection")(waves))
 
 
 class ResidualMLP(nn.Module):
@@ -48,6 +57,7 @@ class ResidualMLP(nn.Module):
     @nn.compact
     def __call__(self, h: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
         width = h.shape[-1]
-        for _ in range(self.blocks):
-            h += zero_dense(width, use_bias=False)(gated(dense(2 * width)(normalised(h))))
+        for block in range(self.blocks):
+            hidden = swiglu(dense(2 * width, f"expand_{block}")(rms_norm(h)))
+            h += zero_dense(width, f"project_{block}", use_bias=False)(hidden)
         return h

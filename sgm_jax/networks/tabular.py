@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from sgm_jax.networks.layers import spread, zero_dense
+from sgm_jax.networks.layers import broadcastable, zero_dense
 
 LayerType = Literal["concatsquash", "squash", "concat"]
 
@@ -20,11 +20,11 @@ class ConditionedLayer(nn.Module):
 
     @nn.compact
     def __call__(self, h: Array, level: Array) -> Array:
-        h = nn.Dense(self.features)(h)
+        h = nn.Dense(self.features, name="linear")(h)
         if self.layer_type != "concat":
-            h *= spread(nn.sigmoid(nn.Dense(self.features)(level[..., None])), h)
+            h *= broadcastable(nn.sigmoid(nn.Dense(self.features, name="gate")(level[..., None])), h)
         if self.layer_type != "squash":
-            h += spread(nn.Dense(self.features, use_bias=False)(level[..., None]), h)
+            h += broadcastable(nn.Dense(self.features, use_bias=False, name="shift")(level[..., None]), h)
         return h
 
 
@@ -35,6 +35,7 @@ class TabularMLP(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "*batch dim"], level: Array) -> Float[Array, "*batch dim"]:
         h = x
-        for width in self.widths:
-            h = nn.elu(jnp.concatenate([ConditionedLayer(width, self.layer_type)(h, level), h], -1))
-        return zero_dense(x.shape[-1])(h)
+        for index, width in enumerate(self.widths):
+            layer = ConditionedLayer(width, self.layer_type, name=f"layer_{index}")
+            h = nn.elu(jnp.concatenate([layer(h, level), h], -1))
+        return zero_dense(x.shape[-1], "output")(h)

@@ -5,7 +5,14 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from sgm_jax.networks.layers import NoiseEmbedding, ResidualMLP, spread, zero_dense
+from sgm_jax.networks.layers import (
+    NOISE_FREQUENCIES,
+    Frequencies,
+    NoiseEmbedding,
+    ResidualMLP,
+    broadcastable,
+    zero_dense,
+)
 
 
 def neighbourhoods(x: Float[Array, "*batch length channel"]) -> Float[Array, "*batch length 3*channel"]:
@@ -20,8 +27,8 @@ def neighbourhoods(x: Float[Array, "*batch length channel"]) -> Float[Array, "*b
 class ConvBlock(nn.Module):
     @nn.compact
     def __call__(self, h: Array, time: Array) -> Array:
-        shift = spread(nn.Dense(h.shape[-1])(time)[..., None, :], h)
-        return h + zero_dense(h.shape[-1])(neighbourhoods(nn.silu(h + shift)))
+        shift = broadcastable(nn.Dense(h.shape[-1], name="shift")(time)[..., None, :], h)
+        return h + zero_dense(h.shape[-1], "convolution")(neighbourhoods(nn.silu(h + shift)))
 
 
 class UNet(nn.Module):
@@ -34,33 +41,35 @@ class UNet(nn.Module):
     """Convolutions at each level, on the way down and again on the way up."""
     middle_width: int
     middle_blocks: int
+    noise_frequencies: Frequencies = NOISE_FREQUENCIES
 
     @nn.compact
     def __call__(
         self, x: Float[Array, "*batch latent"], log_sigma: Array, previous: Float[Array, "*batch latent"]
     ) -> Float[Array, "*batch latent"]:
         *batch, size = x.shape
-        time = NoiseEmbedding(self.time_features)(log_sigma)
+        time = NoiseEmbedding(self.time_features, self.noise_frequencies, name="noise")(log_sigma)
         padding = -size % 2 ** (len(self.channels) - 1)
         h = jnp.pad(jnp.stack([x, previous], -1), [(0, 0)] * len(batch) + [(0, padding), (0, 0)])
 
         skips = []
         for level, channels in enumerate(self.channels):
-            h = nn.Dense(channels)(h.reshape(*batch, h.shape[-2] // 2, -1) if level else h)
+            h = nn.Dense(channels, name=f"down_{level}")(h.reshape(*batch, h.shape[-2] // 2, -1) if level else h)
             if level == 0:
                 # Unlike pixels, latent coordinates are not interchangeable.
-                h += spread(self.param("position", nn.initializers.normal(0.1), h.shape[-2:]), h)
-            for _ in range(self.blocks):
-                h = ConvBlock()(h, time)
+                h += broadcastable(self.param("position", nn.initializers.normal(0.1), h.shape[-2:]), h)
+            for block in range(self.blocks):
+                h = ConvBlock(name=f"down_{level}_block_{block}")(h, time)
             skips.append(h)
 
         flat = h.reshape(*batch, -1)
-        middle = nn.Dense(self.middle_width)(flat)
-        middle = ResidualMLP(self.middle_blocks)(middle + spread(nn.Dense(self.middle_width)(time), middle))
-        h += nn.Dense(flat.shape[-1])(middle).reshape(h.shape)
+        middle = nn.Dense(self.middle_width, name="middle_input")(flat)
+        middle += broadcastable(nn.Dense(self.middle_width, name="middle_shift")(time), middle)
+        middle = ResidualMLP(self.middle_blocks, name="middle")(middle)
+        h += nn.Dense(flat.shape[-1], name="middle_output")(middle).reshape(h.shape)
 
-        for skip in reversed(skips[:-1]):
-            h = skip + nn.Dense(2 * skip.shape[-1])(h).reshape(skip.shape)
-            for _ in range(self.blocks):
-                h = ConvBlock()(h, time)
-        return zero_dense(1)(h)[..., :size, 0]
+        for level, skip in reversed(list(enumerate(skips[:-1]))):
+            h = skip + nn.Dense(2 * skip.shape[-1], name=f"up_{level}")(h).reshape(skip.shape)
+            for block in range(self.blocks):
+                h = ConvBlock(name=f"up_{level}_block_{block}")(h, time)
+        return zero_dense(1, "output")(h)[..., :size, 0]

@@ -31,7 +31,7 @@ def stated_groupings(traits: Sequence[Trait], names: Sequence[Hashable], reason:
 def with_own_columns(grouping: Grouping, traits: Sequence[Trait]) -> Grouping:
     own = [trait for trait in traits if _is_constant(trait, grouping.owner)]
     measured = any(trait.role == "measured" for trait in own)
-    return replace(grouping, own=tuple(trait.name for trait in own), measured=measured)
+    return replace(grouping, own_columns=tuple(trait.name for trait in own), measured=measured)
 
 
 def find_groupings(traits: Sequence[Trait], known: Sequence[Grouping], independent: bool) -> list[Grouping]:
@@ -69,8 +69,12 @@ def _with_key(search: Search, index: int, found: list[Grouping]) -> list[Groupin
         # A name beside an id is one more key to the same owners.
         lost = max(old.count, new.count) - (both.max() + 1)
         if lost <= 0.1 * min(old.count, len(both) - old.count):
-            own = tuple(name for name in old.own if name != key.name)
-            return [*found[:place], replace(old, owner=both, keys=(*old.keys, key.name), own=own), *found[place + 1 :]]
+            own = tuple(name for name in old.own_columns if name != key.name)
+            return [
+                *found[:place],
+                replace(old, owner=both, keys=(*old.keys, key.name), own_columns=own),
+                *found[place + 1 :],
+            ]
     people = max((own.distinct for own in search.traits if own.role == "person"), default=0)
     staff = not new.measured and key.distinct <= MOST_STAFF and people >= 5 * key.distinct
     return found if staff else [*found, new]

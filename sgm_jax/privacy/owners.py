@@ -24,7 +24,7 @@ class Grouping:
     reason: str
     keys: tuple[Hashable, ...] = ()
     """The columns that name the owner."""
-    own: tuple[Hashable, ...] = ()
+    own_columns: tuple[Hashable, ...] = ()
     """The other columns that stay the same, or nearly, in an owner's rows."""
     measured: bool = False
     """Whether any of those is a measurement, which the networks could learn by heart."""
@@ -60,7 +60,7 @@ class Owners:
         """For counting this column. A handful of owners can't hide each other, so they answer only for their own."""
         if column in self.public:
             return Owners(least=1)
-        counted = (own for own in self.groupings if column in own.own or own.count >= MIN_SUPPORT)
+        counted = (own for own in self.groupings if column in own.own_columns or own.count >= MIN_SUPPORT)
         return Owners(tuple(counted))
 
     def take(self, rows: np.ndarray) -> "Owners":

@@ -39,7 +39,7 @@ def find_profiles(traits: Sequence[Trait]) -> Grouping | None:
                 return None
             own = [trait for trait in traits if trait in kept]
             owner = combinations(trait.values for trait in own)
-            return Grouping(owner, "a combination that repeats", own=tuple(trait.name for trait in own))
+            return Grouping(owner, "a combination that repeats", own_columns=tuple(trait.name for trait in own))
         del kept[int(np.argmin(left_without))]
     return None
 

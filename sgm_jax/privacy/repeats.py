@@ -117,7 +117,7 @@ def find_lone_owners(traits: Sequence[Trait], rows: np.ndarray) -> Grouping | No
         return None
     groups = [pd.Index(found[pair]).get_indexer(pair[0].values) for pair in pairs]
     names = tuple(dict.fromkeys(own.name for pair in pairs for own in pair))
-    return Grouping(joined(groups), "a few rows that share measurements", own=names, measured=True)
+    return Grouping(joined(groups), "a few rows that share measurements", own_columns=names, measured=True)
 
 
 def _rank_correlation(first: np.ndarray, second: np.ndarray) -> float:

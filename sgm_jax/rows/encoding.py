@@ -1,6 +1,9 @@
-"""Fields as the networks see them: a token for each field that has a choice, and a normal score for each number."""
+"""Fields as the networks see them: a token for each field that has a choice, and a normal score for each number.
 
-from collections.abc import Mapping
+A number's normal score is z = Phi^-1(F(x)), where F is its field's distribution function, so z is standard normal.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,130 +12,157 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Bool, Float, Int
 from scipy.special import ndtr, ndtri
 
-from sgm_jax.data.codec.fields import Cells, Field
+from sgm_jax.data.codec.fields import NUMBER, Field, impossibilities
 from sgm_jax.data.codec.marginal import Marginal
-from sgm_jax.networks.layers import spread
-from sgm_jax.networks.row import Vocabulary
+from sgm_jax.data.codec.stages import UNKNOWN, FieldValues, Tokenised
+from sgm_jax.networks.layers import broadcastable
+from sgm_jax.networks.vocabulary import Vocabulary
+from sgm_jax.runtime.arrays import Tensor
 from sgm_jax.runtime.batches import require_finite
 
 IMPOSSIBLE = -14.0
 """The log-probability, about one in a million, of a cell that the model can't produce."""
 
-_EDGE = 1e-5
+_SMALLEST_TAIL = 1e-5
+_TABLE_REACH, _TABLE_POINTS, _LARGEST_LOG_VALUE = 4, 257, 6
 
 
 class Rows(NamedTuple):
-    """What is not known is a negative token, or a NaN number."""
+    """What is not observed is a negative token, or a NaN."""
 
-    tokens: Any
-    numbers: Any
+    tokens: Int[Tensor, "row choice"]
+    z: Float[Tensor, "row number"]
 
 
 class Intervals(NamedTuple):
-    """Rows whose numbers are each a range of probabilities, since tied or rounded values share one."""
+    """Rows in which each number is a range of F(x), since tied or rounded values share one."""
 
-    tokens: Any
-    low: Any
-    high: Any
+    tokens: Int[Tensor, "row choice"]
+    low: Float[Tensor, "row number"]
+    high: Float[Tensor, "row number"]
 
-    def take(self, index: Any) -> "Intervals":
-        return Intervals(*(part[index] for part in self))
+    def take(self, index: Tensor) -> "Intervals":
+        return Intervals(self.tokens[index], self.low[index], self.high[index])
 
-    def at(self, share: Any) -> Rows:
-        return Rows(self.tokens, ndtri(np.clip(self.low + share * (self.high - self.low), _EDGE, 1 - _EDGE)))
+    def at(self, fraction: Tensor) -> Rows:
+        probability = self.low + fraction * (self.high - self.low)
+        return Rows(self.tokens, ndtri(np.clip(probability, _SMALLEST_TAIL, 1 - _SMALLEST_TAIL)))
 
     def middles(self) -> Rows:
         return self.at(0.5)
 
-    def draw(self, key: Array) -> Rows:
-        """Spreads ties afresh, so that the scores are standard normal and the network can't learn their places."""
+    def dequantised(self, key: Array) -> Rows:
+        """Spreads ties afresh, so that z is standard normal and the network can't learn their places."""
         probability = self.low + (self.high - self.low) * jax.random.uniform(key, self.low.shape)
-        return Rows(self.tokens, jax.scipy.special.ndtri(jnp.clip(probability, _EDGE, 1 - _EDGE)))
+        return Rows(self.tokens, jax.scipy.special.ndtri(jnp.clip(probability, _SMALLEST_TAIL, 1 - _SMALLEST_TAIL)))
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowEncoding:
     fields: tuple[Field, ...]
 
     @cached_property
     def choices(self) -> list[int]:
-        return [index for index, field in enumerate(self.fields) if field.tokens > 1]
+        """The fields that have more than one token."""
+        return [place for place, field in enumerate(self.fields) if field.token_count > 1]
 
     @cached_property
     def marginals(self) -> dict[int, Marginal]:
-        return {index: field.marginal for index, field in enumerate(self.fields) if field.marginal}
+        """Of the fields that have a number."""
+        return {place: field.marginal for place, field in enumerate(self.fields) if field.marginal}
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        fields = [self.fields[index] for index in self.choices]
-        shares, ranks = (tuple(x for field in fields for x in getattr(field, name)) for name in ("shares", "ranks"))
-        return Vocabulary(tuple(field.tokens for field in fields), shares, ranks)
-
-    def number_tokens(self, tokens: Any, xp: Any = jnp) -> Any:
-        """Each number's own token, which is 0 where the cell holds a number."""
-        places = [self.choices.index(index) + 1 if index in self.choices else 0 for index in self.marginals]
-        return xp.pad(tokens, ((0, 0), (1, 0)))[:, np.array(places, int)]
-
-    def magnitudes(self, scores: Array) -> Array:
-        """Roughly the logs of the values that these normal scores stand for, standardised.
-
-        "A balance stays just under its limit" is a straight line in these, and a crooked one in the scores.
-        """
-        place = jnp.clip((scores + 4) / 8, 0, 1 - 1e-6) * (self._magnitudes.shape[1] - 1)
-        index = spread(jnp.arange(len(self.marginals)) * self._magnitudes.shape[1], scores) + place.astype(int)
-        table = jnp.asarray(self._magnitudes.ravel())
-        return table[index] + place % 1 * (table[index + 1] - table[index])
-
-    @cached_property
-    def _magnitudes(self) -> np.ndarray:
-        curves = []
-        for marginal in self.marginals.values():
-            even, by_score = (
-                np.interp(at, marginal.probabilities, marginal.quantiles)
-                for at in (np.linspace(0.005, 0.995, 100), ndtr(np.linspace(-4, 4, 257)))
-            )
-            unit = np.quantile(np.abs(even), 0.25) or even.std() or 1
-            even, by_score = np.arcsinh(even / unit), np.arcsinh(by_score / unit)
-            curves.append(np.clip((by_score - even.mean()) / (even.std() or 1), -6, 6))
-        return np.array(curves, np.float32)
-
-    def blank(self, count: int) -> Rows:
-        return Rows(
-            np.full((count, len(self.choices)), -1, np.int32), np.full((count, len(self.marginals)), np.nan, "f")
+        fields = [self.fields[place] for place in self.choices]
+        return Vocabulary(
+            tuple(field.token_count for field in fields),
+            tuple(frequency for field in fields for frequency in field.frequencies),
+            tuple(z for field in fields for z in field.token_z),
         )
 
-    def token_mask(self, chosen: Mapping[int, np.ndarray], count: int) -> np.ndarray:
+    def encode(self, tokenised: Tokenised) -> Intervals:
+        shape = len(tokenised.tokens), len(self.marginals)
+        low, high = np.empty(shape, np.float32), np.empty(shape, np.float32)
+        for number, (place, marginal) in enumerate(self.marginals.items()):
+            values = tokenised.numbers[:, place]
+            low[:, number], high[:, number] = np.where(np.isnan(values), np.nan, marginal.interval(values))
+        return Intervals(np.ascontiguousarray(tokenised.tokens[:, self.choices]), low, high)
+
+    def decode(self, rows: Rows) -> Tokenised:
+        shape = len(rows.tokens), len(self.fields)
+        tokens, numbers = np.zeros(shape, np.int32, order="F"), np.full(shape, np.nan, order="F")
+        tokens[:, self.choices] = rows.tokens
+        for number, (place, marginal) in enumerate(self.marginals.items()):
+            numbers[:, place] = marginal.quantile(ndtr(require_finite(rows.z[:, number]).astype(float)))
+        return Tokenised(tokens, numbers)
+
+    def unobserved(self, count: int) -> Rows:
+        tokens = np.full((count, len(self.choices)), UNKNOWN, np.int32)
+        return Rows(tokens, np.full((count, len(self.marginals)), np.nan, np.float32))
+
+    def holds_number(self, tokens: Int[Tensor, "row choice"], xp: Any = jnp) -> Bool[Tensor, "row number"]:
+        """A field with no choice of token always does."""
+        always = len(self.choices)
+        places = [self.choices.index(place) if place in self.choices else always for place in self.marginals]
+        padded = xp.pad(tokens, ((0, 0), (0, 1)), constant_values=NUMBER)
+        return padded[:, np.array(places, int)] == NUMBER
+
+    def token_mask(self, by_field: Mapping[int, np.ndarray], count: int) -> Bool[np.ndarray, "row token"]:
         """Lays out masks over some fields' tokens as one over the vocabulary."""
         masks = [
-            np.broadcast_to(chosen.get(index, False), (count, self.fields[index].tokens)) for index in self.choices
+            np.broadcast_to(by_field.get(place, False), (count, self.fields[place].token_count))
+            for place in self.choices
         ]
         return np.hstack([np.zeros((count, 0), bool), *masks])
 
-    def missing_tokens(self) -> dict[int, np.ndarray]:
-        return {
-            index: np.arange(field.tokens) == field.tokens - 1
-            for index, field in enumerate(self.fields)
-            if field.missing
-        }
+    def missing_mask(self, places: Iterable[int] | None = None) -> Bool[np.ndarray, "1 token"]:
+        """The tokens that stand for a missing cell, in these fields or in all."""
+        fields = {place: self.fields[place] for place in (self.choices if places is None else places)}
+        return self.token_mask({place: np.arange(f.token_count) == f.missing_token for place, f in fields.items()}, 1)
 
-    def marginal_log_prob(self, cells: Cells) -> np.ndarray:
-        """Each row's log-density if its numbers were independent. `RowModel.log_prob` gives the rest."""
-        terms = [marginal.log_density(cells.numbers[:, index]) for index, marginal in self.marginals.items()]
-        return np.nansum([np.zeros(len(cells.tokens)), *terms], 0)
+    def independent_log_prob(self, values: FieldValues, tokenised: Tokenised) -> Float[np.ndarray, " row"]:
+        """The numbers' log-density if they were independent, less a penalty for each cell that no sample could hold.
 
-    def intervals(self, cells: Cells) -> Intervals:
-        low, high = (np.empty((len(cells.tokens), len(self.marginals)), np.float32) for _ in range(2))
-        for place, (index, marginal) in enumerate(self.marginals.items()):
-            numbers = cells.numbers[:, index]
-            low[:, place], high[:, place] = np.where(np.isnan(numbers), np.nan, marginal.interval(numbers))
-        return Intervals(np.ascontiguousarray(cells.tokens[:, self.choices]), low, high)
+        `RowModel.log_prob` gives the rest of a row's.
+        """
+        total = IMPOSSIBLE * impossibilities(self.fields, values, tokenised)
+        densities = [marginal.log_density(tokenised.numbers[:, place]) for place, marginal in self.marginals.items()]
+        return np.nansum([total, *densities], 0)
 
-    def cells(self, rows: Rows) -> Cells:
-        shape = len(rows.tokens), len(self.fields)
-        cells = Cells(np.zeros(shape, np.int32, "F"), np.full(shape, np.nan, order="F"))
-        cells.tokens[:, self.choices] = rows.tokens
-        for place, (index, marginal) in enumerate(self.marginals.items()):
-            cells.numbers[:, index] = marginal.quantile(ndtr(require_finite(rows.numbers[:, place]).astype(float)))
-        return cells
+    def features(self, tokenised: Tokenised, most_tokens: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """For use as a context: indicators of each field's tokens, or of its commonest, and each number's z."""
+        tokens, z = self.encode(tokenised).middles()
+        indicators = [np.zeros((len(tokens), 0), bool)]
+        for column, place in zip(tokens.T, self.choices, strict=True):
+            field = self.fields[place]
+            shown = np.argsort(field.frequencies)[-most_tokens:] if most_tokens else np.arange(field.token_count)
+            indicators.append(column[:, None] == shown[None])
+        return np.hstack(indicators, dtype=np.float32), np.nan_to_num(z).astype(np.float32)
+
+    def log_values(self, z: Float[Array, "*row number"]) -> Float[Array, "*row number"]:
+        """Roughly the logs of the values that z stands for, standardised.
+
+        "A balance stays just under its limit" is a straight line in these, and a crooked one in z.
+        """
+        through_table = jnp.clip((z + _TABLE_REACH) / (2 * _TABLE_REACH), 0, 1 - 1e-6)
+        point = through_table * (_TABLE_POINTS - 1)
+        below = broadcastable(jnp.arange(len(self.marginals)) * _TABLE_POINTS, z) + point.astype(int)
+        table = jnp.asarray(self._log_value_table.ravel())
+        return table[below] + point % 1 * (table[below + 1] - table[below])
+
+    @cached_property
+    def _log_value_table(self) -> Float[np.ndarray, "number point"]:
+        return np.array([_log_value_curve(marginal) for marginal in self.marginals.values()], np.float32)
+
+
+def _log_value_curve(marginal: Marginal) -> np.ndarray:
+    """arcsinh is a log that also takes zero and negative values. Its unit is the lower quartile of their sizes."""
+    percentiles = np.interp(np.linspace(0.005, 0.995, 100), marginal.probabilities, marginal.quantiles)
+    z = np.linspace(-_TABLE_REACH, _TABLE_REACH, _TABLE_POINTS)
+    values = np.interp(ndtr(z), marginal.probabilities, marginal.quantiles)
+    unit = np.quantile(np.abs(percentiles), 0.25) or percentiles.std() or 1
+    usual, curve = np.arcsinh(percentiles / unit), np.arcsinh(values / unit)
+    return np.clip((curve - usual.mean()) / (usual.std() or 1), -_LARGEST_LOG_VALUE, _LARGEST_LOG_VALUE)

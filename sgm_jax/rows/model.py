@@ -1,7 +1,14 @@
-"""The row model that the fast recipes share:  p(row | context) = p(tokens | context) p(numbers | tokens, context).
+"""The row model:  p(row | context) = p(tokens | context) p(z | tokens, context).
 
-Tokens come from masked diffusion, and the numbers' normal scores from Gaussian diffusion. Both networks can be
-told some of the row's numbers, so that any cells may be fixed with no guidance at sampling time.
+Tokens come from masked diffusion, and the numbers' normal scores z from Gaussian diffusion. Both networks sometimes
+observe some of the numbers in training, so any cells may be fixed with no guidance at sampling time.
+
+Its weights have these names, and each may be absent:
+
+    tokens            the token predictor
+    numbers           the denoiser
+    distilled_steps   maps that stand in for the sampler (`distillation`)
+    noise             a mean above a log scale for the noise that each number starts from (`series.fast.calibration`)
 """
 
 from dataclasses import dataclass
@@ -12,9 +19,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Shaped
 from scipy.special import entr
 
+from sgm_jax.data.codec.stages import UNKNOWN
 from sgm_jax.diffusion import (
     VE,
     Objective,
@@ -28,233 +36,230 @@ from sgm_jax.diffusion import (
     score_from_velocity,
 )
 from sgm_jax.networks.row import RowDenoiser, TokenPredictor
-from sgm_jax.rows.distillation import FINE_STEPS, MOST_NUMBERS, fit_leaps, take_leaps
-from sgm_jax.rows.encoding import Layout, Rows
-from sgm_jax.rows.tokens import hide_tokens, sample_tokens, surprises, tokens_log_prob
-from sgm_jax.runtime.compiling import compiled
-from sgm_jax.runtime.devices import agreed, replicated
-from sgm_jax.training import Params
+from sgm_jax.rows.distillation import FINE_STEPS, take_distilled_steps
+from sgm_jax.rows.encoding import RowEncoding, Rows
+from sgm_jax.rows.settings import Architecture
+from sgm_jax.rows.tokens import mask_tokens, masked_nll, sample_tokens, tokens_log_prob
+from sgm_jax.runtime.arrays import Params, Tensor, Weights
 
-Part = Literal["tokens", "numbers"]
-SDE = VE(sigma_min=0.004, sigma_max=80.0)
+Network = Literal["tokens", "numbers"]
 OBJECTIVE = Objective("velocity", log_sigma=(-1.2, 1.8))
-DISTILLED_ROWS = 6144
 MOST_EXACT_DIRECTIONS = 16
+"""With more numbers, the flow's divergence is estimated from this many probes."""
+_LARGEST_DROPOUT = 0.45
 
 
-@dataclass(frozen=True)
-class Size:
-    width: int
-    blocks: int
+class Baseline(NamedTuple):
+    """A simpler model's say on each row. The networks learn only what it misses. By default, it says nothing."""
+
+    mean: Float[Tensor, "batch number"] = 0.0
+    log_scale: Float[Tensor, "batch number"] = 0.0
+    logit_offsets: Float[Tensor, "batch token"] = 0.0
+
+    def residuals(self, z: Array) -> Array:
+        return (z - self.mean) * jnp.exp(-self.log_scale)
+
+    def z(self, residuals: Array) -> Array:
+        return self.mean + jnp.exp(self.log_scale) * residuals
+
+    def nll(self, z: Array) -> Array:
+        """But for a constant, if the residuals were standard normal."""
+        return jnp.square(self.residuals(jnp.nan_to_num(z))) / 2 + self.log_scale
 
 
-@dataclass(frozen=True)
-class Architecture:
-    tokens: Size
-    numbers: Size
-    revealing: float = 0.0
-    """The share of training rows in which some numbers are told. With 0, none can be given later."""
-    token_dropout: float = 0.0
-    """How often the denoiser trains without a token, per nat that it tells. Together they can single a row out."""
+class Conditioning(NamedTuple):
+    """All that the denoiser is given beside the noisy point. It stays the same along the solver's path."""
 
-
-class Guide(NamedTuple):
-    """A simpler model's say on each row. The networks learn only the departures from it."""
-
-    centre: Any = 0.0
-    """Of each number's normal score."""
-    log_scale: Any = 0.0
-    leanings: Any = 0.0
-    """Added to the tokens' logits."""
-
-    def departures(self, scores: Array) -> Array:
-        return (scores - self.centre) * jnp.exp(-self.log_scale)
-
-    def scores(self, departures: Array) -> Array:
-        return self.centre + jnp.exp(self.log_scale) * departures
-
-    def surprises(self, scores: Array) -> Array:
-        """Minus the log-density, but for a constant, if the departures were standard normal."""
-        return jnp.square(self.departures(jnp.nan_to_num(scores))) / 2 + self.log_scale
-
-
-class _Condition(NamedTuple):
-    active: Any
+    active: Bool[Array, "batch number"]
     """The numbers that are being drawn."""
-    evidence: Any
-    guide: Guide
+    embedding: Float[Array, "batch width"]
+    baseline: Baseline
 
 
 @dataclass(frozen=True)
 class RowModel:
-    layout: Layout
+    encoding: RowEncoding
     architecture: Architecture
 
     @property
-    def parts(self) -> tuple[Part, ...]:
-        present: dict[Part, bool] = {"tokens": bool(self.layout.choices), "numbers": bool(self.layout.marginals)}
-        return tuple(part for part in present if present[part])
+    def effort(self) -> dict[Network, float]:
+        """The networks that are needed, with each one's share of the work. A number is twice as hard as a token."""
+        sizes: dict[Network, int] = {"tokens": len(self.encoding.choices), "numbers": 2 * len(self.encoding.marginals)}
+        return {network: size / sum(sizes.values()) for network, size in sizes.items() if size}
 
     @property
-    def shares(self) -> dict[Part, float]:
-        """Of the effort. A number is harder to learn than a token."""
-        sizes = {"tokens": len(self.layout.choices), "numbers": 2 * len(self.layout.marginals)}
-        return {part: sizes[part] / sum(sizes.values()) for part in self.parts}
+    def sde(self) -> VE:
+        return VE(*self.architecture.sigma_range)
 
     @property
     def predictor(self) -> TokenPredictor:
-        return TokenPredictor(self.layout.vocabulary, self.architecture.tokens.width, self.architecture.tokens.blocks)
+        return TokenPredictor(self.encoding.vocabulary, self.architecture.token_width, self.architecture.token_blocks)
 
     @property
     def denoiser(self) -> RowDenoiser:
-        return RowDenoiser(self.layout.vocabulary, self.architecture.numbers.width, self.architecture.numbers.blocks)
-
-    def init(self, part: Part, key: Array, context_size: int = 0) -> Params:
-        tokens, numbers = self.layout.blank(1)
-        context = self._told(jnp.zeros((1, context_size)), numbers)
-        return (
-            self.predictor.init(key, tokens, context)
-            if part == "tokens"
-            else self.denoiser.init(key, tokens, context, numbers)
+        sizes = self.architecture
+        return RowDenoiser(
+            self.encoding.vocabulary,
+            sizes.width,
+            sizes.blocks,
+            sizes.octaves,
+            sizes.noise_features,
+            sizes.noise_frequencies,
         )
 
+    def init(self, network: Network, key: Array, context_size: int = 0) -> Params:
+        tokens, z = self.encoding.unobserved(1)
+        context = self._with_observed(jnp.zeros((1, context_size)), z)
+        if network == "tokens":
+            return self.predictor.init(key, tokens, context)
+        return self.denoiser.init(key, tokens, context, z)
+
     def loss(
-        self, part: Part, params: Params, key: Array, rows: Rows, context: Array, training: bool, guide: Guide = Guide()
+        self,
+        network: Network,
+        params: Params,
+        key: Array,
+        rows: Rows,
+        context: Float[Array, "batch context"],
+        training: bool,
+        baseline: Baseline = Baseline(),
     ) -> Float[Array, " batch"]:
-        key, hide_key, reveal_key = jax.random.split(key, 3)
-        if part == "tokens":
-            told = _random_subsets(reveal_key, rows.numbers.shape, 2 * self.architecture.revealing, 3.0)
-            seen = hide_tokens(hide_key, rows.tokens)
-            # Only under a visible token. Else a number not told would hint that the cell holds none.
-            context = self._told(
-                context, jnp.where(told & (self.layout.number_tokens(seen) == 0), rows.numbers, jnp.nan)
-            )
-            logits = self.predictor.apply(params, seen, context) + guide.leanings
-            return surprises(self.layout.vocabulary, logits, rows.tokens, seen).sum(1) / jnp.sum(seen < 0, 1)
-        told = _random_subsets(reveal_key, rows.numbers.shape, self.architecture.revealing, 1.0) & training
-        dropped = _random_subsets(hide_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
-        context = self._told(context, jnp.where(told, rows.numbers, jnp.nan))
-        active = self.holds_number(rows) & ~told
-        condition = self._condition(params, jnp.where(dropped, -1, rows.tokens), context, active, guide)
-        departures = jnp.nan_to_num(condition.guide.departures(rows.numbers))
-        losses = batch_loss(key, SDE, partial(self._score, params), departures, condition, OBJECTIVE)
-        return jnp.mean(active * losses, 1)
+        if network == "tokens":
+            return self._token_loss(params, key, rows, context, baseline)
+        return self._number_loss(params, key, rows, context, training, baseline)
 
     def sample(
         self,
-        weights: dict[str, Params],
+        weights: Weights,
         sampler: Sampler,
         key: Array,
-        context: Array,
-        given: Rows | None = None,
-        barred: Array | None = None,
-        guide: Guide = Guide(),
+        context: Float[Array, "batch context"],
+        observed: Rows | None = None,
+        forbidden: Shaped[Array, "batch token"] | None = None,
+        baseline: Baseline = Baseline(),
     ) -> Rows:
-        """Completes the given rows, with none of the barred tokens."""
-        token_key, noise_key, number_key = jax.random.split(key, 3)
-        tokens, numbers = jax.tree.map(jnp.asarray, given or self.layout.blank(len(context)))
-        context = self._told(context, numbers)
-        if "tokens" in self.parts:
+        """Completes the observed rows, with none of the forbidden tokens."""
+        token_key, noise_key, solver_key = jax.random.split(key, 3)
+        tokens, z = jax.tree.map(jnp.asarray, observed or self.encoding.unobserved(len(context)))
+        context = self._with_observed(context, z)
+        if "tokens" in self.effort:
+            known = None if observed is None else tokens
             tokens = sample_tokens(
-                self.predictor, weights["tokens"], token_key, given and tokens, context, barred, guide.leanings
+                self.predictor, weights["tokens"], token_key, known, context, forbidden, baseline.logit_offsets
             )
-        if "numbers" in self.parts:
-            active = (self.layout.number_tokens(tokens) == 0) & jnp.isnan(numbers)
-            params = weights["numbers"]
-            condition = self._condition(params, tokens, context, active, guide)
-            noise = jax.random.normal(noise_key, numbers.shape)
-            if "noise" in weights:
-                noise = Guide(*weights["noise"][:, None]).scores(noise)
-            if "leaps" in weights:
-                drawn = take_leaps(SDE, partial(self._velocity, params, condition), weights["leaps"], noise, active)
-            else:
-                drawn = sampler.solve(number_key, SDE, self._score(params, condition), SDE.prior_std * noise)
-            numbers = jnp.where(jnp.isnan(numbers), guide.scores(drawn), numbers)
-        return Rows(tokens, numbers)
-
-    def distilled(
-        self, weights: dict[str, Params], key: Array, tokens: Any, context: Any, guide: Guide = Guide()
-    ) -> dict[str, Params]:
-        """With the leaps that suit rows like these, if there are numbers to draw and not too many."""
-        if not 0 < len(self.layout.marginals) <= MOST_NUMBERS:
-            return weights
-
-        def solve(params: Params, key: Array, tokens: Array, context: Array, guide: Guide) -> tuple[_Condition, Array]:
-            noise = jax.random.normal(key, (len(tokens), len(self.layout.marginals)))
-            active = self.layout.number_tokens(tokens) == 0
-            condition = self._condition(params, tokens, self._told(context, jnp.nan * noise), active, guide)
-            score, times = self._score(params, condition), angular_times(SDE, FINE_STEPS)
-            path = angular_path(SDE, score, SDE.prior_std * noise, times)
-            return condition, jnp.concatenate([noise[None], path[:-1], denoise(SDE, score, path[-1], times[-1])[None]])
-
-        condition, path = compiled(solve)(weights["numbers"], key, tokens, context, guide)
-        network = partial(compiled(self._velocity), weights["numbers"], condition)
-        maps = fit_leaps(
-            SDE,
-            lambda *point: jax.device_get(network(*point)),
-            *jax.device_get((path, condition.active)),
-        )
-        return weights | {"leaps": replicated(agreed(maps))}
+        if "numbers" in self.effort:
+            active = self.encoding.holds_number(tokens) & jnp.isnan(z)
+            conditioning = self._conditioning(weights["numbers"], tokens, context, active, baseline)
+            residuals = self._solve(weights, sampler, solver_key, conditioning, jax.random.normal(noise_key, z.shape))
+            z = jnp.where(jnp.isnan(z), baseline.z(residuals), z)
+        return Rows(tokens, z)
 
     def log_prob(
-        self, weights: dict[str, Params], rows: Rows, context: Array, guide: Guide = Guide()
+        self, weights: Weights, rows: Rows, context: Array, baseline: Baseline = Baseline()
     ) -> Float[Array, " batch"]:
-        """Of the tokens and the normal scores, less that of independent standard normal scores."""
-        context, total = self._told(context, jnp.full_like(rows.numbers, jnp.nan)), jnp.zeros(len(context))
-        if "tokens" in self.parts:
-            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, guide.leanings)
-        if "numbers" in self.parts:
-            active, scores = self.holds_number(rows), jnp.nan_to_num(rows.numbers)
-            condition = self._condition(weights["numbers"], rows.tokens, context, active, guide)
-            total += jnp.sum(active * (scores**2 / 2 - guide.surprises(scores)), 1)
-            velocity = partial(self._velocity, weights["numbers"], condition)
-            key = jax.random.key(0) if len(self.layout.marginals) > MOST_EXACT_DIRECTIONS else None
-            total += log_ratio_to_normal(
-                lambda *point: velocity(*point)[0],
-                active * guide.departures(scores),
-                key=key,
-                probes=MOST_EXACT_DIRECTIONS,
-            )
+        """Of the tokens and z, less that of independent standard normal z."""
+        context = self._with_observed(context, jnp.full_like(rows.z, jnp.nan))
+        total = jnp.zeros(len(context))
+        if "tokens" in self.effort:
+            total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, baseline.logit_offsets)
+        if "numbers" in self.effort:
+            active, z = self.filled_numbers(rows), jnp.nan_to_num(rows.z)
+            total += jnp.sum(active * (z**2 / 2 - baseline.nll(z)), 1)
+            conditioning = self._conditioning(weights["numbers"], rows.tokens, context, active, baseline)
+            velocity = partial(self._velocity, weights["numbers"], conditioning)
+            probe_key = jax.random.key(0) if len(self.encoding.marginals) > MOST_EXACT_DIRECTIONS else None
+            residuals = active * baseline.residuals(z)
+            total += log_ratio_to_normal(velocity, residuals, key=probe_key, probes=MOST_EXACT_DIRECTIONS)
         return total
 
-    @property
-    def _dropout_rates(self) -> np.ndarray:
-        """In proportion to how much each token tells, so that a label is seldom hidden and a postcode often."""
-        vocabulary = self.layout.vocabulary
-        entropies = entr(np.array([vocabulary.shares])) @ vocabulary.membership
-        return np.minimum(self.architecture.token_dropout * entropies, 0.45)
+    def fine_path(
+        self, params: Params, key: Array, tokens: Array, context: Array, baseline: Baseline
+    ) -> tuple[Conditioning, Float[Array, "fine_step batch number"]]:
+        """What distilling imitates: a fine solver's points, from the noise to the denoised end."""
+        noise = jax.random.normal(key, (len(tokens), len(self.encoding.marginals)))
+        context = self._with_observed(context, jnp.full_like(noise, jnp.nan))
+        conditioning = self._conditioning(params, tokens, context, self.encoding.holds_number(tokens), baseline)
+        score, times = self._score(params, conditioning), angular_times(self.sde, FINE_STEPS)
+        path = angular_path(self.sde, score, self.sde.prior_std * noise, times)
+        end = denoise(self.sde, score, path[-1], times[-1])
+        return conditioning, jnp.concatenate([noise[None], path[:-1], end[None]])
 
-    def _told(self, context: Array, numbers: Array) -> Array:
-        if not self.architecture.revealing:
+    def vector_field(self, params: Params, conditioning: Conditioning, u: Array, log_sigma: Array) -> Any:
+        """The velocity, and the hidden layer that it is read from."""
+        active, embedding, baseline = conditioning
+        log_values = self.encoding.log_values(baseline.z(u))
+        return self.denoiser.apply(params, u, log_values, log_sigma, active, embedding, method="velocity")
+
+    def filled_numbers(self, rows: Rows) -> Bool[Array, "batch number"]:
+        return self.encoding.holds_number(rows.tokens) & ~jnp.isnan(rows.z)
+
+    def _token_loss(self, params: Params, key: Array, rows: Rows, context: Array, baseline: Baseline) -> Array:
+        _, mask_key, observe_key = jax.random.split(key, 3)
+        visible = mask_tokens(mask_key, rows.tokens)
+        # Numbers are observed more often than for the denoiser, and only under a visible token. Otherwise one that
+        # isn't observed would hint that its cell holds none.
+        observed = _random_cells(observe_key, rows.z.shape, 2 * self.architecture.observed_share, highest_rate=3.0)
+        observed &= self.encoding.holds_number(visible)
+        context = self._with_observed(context, jnp.where(observed, rows.z, jnp.nan))
+        logits = self.predictor.apply(params, visible, context) + baseline.logit_offsets
+        nll = masked_nll(self.encoding.vocabulary, logits, rows.tokens, visible)
+        return nll.sum(1) / jnp.sum(visible == UNKNOWN, 1)
+
+    def _number_loss(
+        self, params: Params, key: Array, rows: Rows, context: Array, training: bool, baseline: Baseline
+    ) -> Array:
+        noise_key, dropout_key, observe_key = jax.random.split(key, 3)
+        observed = _random_cells(observe_key, rows.z.shape, self.architecture.observed_share, 1.0) & training
+        dropped = _random_cells(dropout_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
+        context = self._with_observed(context, jnp.where(observed, rows.z, jnp.nan))
+        active = self.filled_numbers(rows) & ~observed
+        conditioning = self._conditioning(params, jnp.where(dropped, UNKNOWN, rows.tokens), context, active, baseline)
+        residuals = jnp.nan_to_num(conditioning.baseline.residuals(rows.z))
+        losses = batch_loss(noise_key, self.sde, partial(self._score, params), residuals, conditioning, OBJECTIVE)
+        return jnp.mean(active * losses, 1)
+
+    def _solve(self, weights: Weights, sampler: Sampler, key: Array, conditioning: Conditioning, noise: Array) -> Array:
+        if "noise" in weights:
+            mean, log_scale = weights["noise"][:, None]
+            noise = mean + jnp.exp(log_scale) * noise
+        if "distilled_steps" in weights:
+            vector_field = partial(self.vector_field, weights["numbers"], conditioning)
+            return take_distilled_steps(self.sde, vector_field, weights["distilled_steps"], noise, conditioning.active)
+        return sampler.solve(key, self.sde, self._score(weights["numbers"], conditioning), self.sde.prior_std * noise)
+
+    def _with_observed(self, context: Array, z: Array) -> Array:
+        """The observed numbers join the context, with a flag for each."""
+        if not self.architecture.observed_share:
             return context
-        return jnp.concatenate([context, jnp.nan_to_num(numbers), ~jnp.isnan(numbers)], 1)
+        return jnp.concatenate([context, jnp.nan_to_num(z), ~jnp.isnan(z)], 1)
 
-    def holds_number(self, rows: Rows) -> Array:
-        return (self.layout.number_tokens(rows.tokens) == 0) & ~jnp.isnan(rows.numbers)
+    def _conditioning(
+        self, params: Params, tokens: Array, context: Array, active: Array, baseline: Baseline
+    ) -> Conditioning:
+        # The baseline learns by a likelihood of its own, and not by score matching.
+        mean = jnp.broadcast_to(jax.lax.stop_gradient(baseline.mean), active.shape)
+        log_scale = jnp.broadcast_to(jax.lax.stop_gradient(baseline.log_scale), active.shape)
+        embedding: Any = self.denoiser.apply(params, tokens, context, method="embed")
+        return Conditioning(active, embedding, Baseline(mean, log_scale, logit_offsets=None))
 
-    def _condition(self, params: Params, tokens: Array, context: Array, active: Array, guide: Guide) -> _Condition:
-        centre, log_scale = (jnp.broadcast_to(jax.lax.stop_gradient(part), active.shape) for part in guide[:2])
-        fixed = Guide(centre, log_scale, None)
-        return _Condition(active, self.denoiser.apply(params, tokens, context, method="read"), fixed)
+    def _velocity(self, params: Params, conditioning: Conditioning, u: Array, log_sigma: Array) -> Any:
+        return self.vector_field(params, conditioning, u, log_sigma)[0]
 
-    def _velocity(self, params: Params, condition: _Condition, u: Array, log_sigma: Array) -> Any:
-        (active, evidence, _), sizes = condition, self.layout.magnitudes(condition.guide.scores(u))
-        return self.denoiser.apply(params, u, sizes, log_sigma, active, evidence, method="velocity")
+    def _score(self, params: Params, conditioning: Conditioning) -> ScoreFn:
+        return score_from_velocity(self.sde, partial(self._velocity, params, conditioning))
 
-    def _score(self, params: Params, condition: _Condition) -> ScoreFn:
-        return score_from_velocity(SDE, lambda u, log_sigma: self._velocity(params, condition, u, log_sigma)[0])
-
-
-def weights_for(weights: dict[str, Params], given: Rows) -> dict[str, Params]:
-    """Leaps are learned with no number told, so once one is, the sampler takes over."""
-    told = not np.isnan(given.numbers).all()
-    return {name: part for name, part in weights.items() if not (told and name == "leaps")}
+    @property
+    def _dropout_rates(self) -> Float[np.ndarray, "1 choice"]:
+        """In proportion to each field's entropy, so that a label is seldom dropped and a postcode often."""
+        vocabulary = self.encoding.vocabulary
+        entropies = entr(np.array([vocabulary.frequencies])) @ vocabulary.membership
+        return np.minimum(self.architecture.token_dropout * entropies, _LARGEST_DROPOUT)
 
 
-def _random_subsets(key: Array, shape: tuple[int, ...], rows: float, most: float | np.ndarray) -> Array:
-    """In this share of the rows, picks cells at a rate that is uniform up to `most`."""
-    if not np.any(rows * most):
+def _random_cells(key: Array, shape: tuple[int, ...], share_of_rows: float, highest_rate: float | np.ndarray) -> Array:
+    """In this share of the rows, picks cells at a rate that is uniform up to the highest, which may pass 1."""
+    if not np.any(share_of_rows * highest_rate):
         return jnp.zeros(shape, bool)
     rate_key, cell_key = jax.random.split(key)
-    rate = jax.random.uniform(rate_key, (shape[0], 1)) / rows
-    return jax.random.uniform(cell_key, shape) < jnp.where(rate < 1, most * rate, 0)
+    fraction = jax.random.uniform(rate_key, (shape[0], 1)) / share_of_rows
+    return jax.random.uniform(cell_key, shape) < jnp.where(fraction < 1, highest_rate * fraction, 0)

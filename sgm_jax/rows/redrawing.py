@@ -6,32 +6,31 @@ counts each owner once, and stops as soon as it does worse on owners that it has
 of its own from it, so the recipe can train in full and never meet a real owner's combination.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from jax import Array
 
-from sgm_jax.data.codec.fields import Cells, Field
 from sgm_jax.data.codec.fitting import Encoded
+from sgm_jax.data.codec.stages import Tokenised
 from sgm_jax.diffusion import Sampler
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping, Owners
-from sgm_jax.privacy.splits import split_by_owner
-from sgm_jax.rows.encoding import Layout
-from sgm_jax.rows.fitting import Examples, architecture_for, pool_of_rows, row_courses
+from sgm_jax.rows.encoding import RowEncoding
+from sgm_jax.rows.fitting import Examples, row_jobs, sized_model
 from sgm_jax.rows.model import RowModel
-from sgm_jax.rows.settings import Budget
-from sgm_jax.runtime.batches import generator_from, map_batches, subkey
-from sgm_jax.runtime.compiling import compiled_over_rows
-from sgm_jax.runtime.devices import scaled_for_device
+from sgm_jax.rows.sampling import RowSampler
+from sgm_jax.rows.settings import RowNetwork, RowTraining
+from sgm_jax.runtime.keys import generator_from, subkey
 from sgm_jax.training import Monitor
-from sgm_jax.training.jobs import train_courses
+from sgm_jax.training.jobs import train_jobs
+from sgm_jax.training.splits import Split, hold_out_owners, split_rows
 
 WORK, TIME_SHARE = 4e12, 0.3
 FEWEST_ROWS_EACH = 1.5
 """With fewer on average, an owner is seen hardly more often than any row is."""
 MOST_GROUPINGS, MOST_CONTEXT_TOKENS, MOST_EXAMPLES = 3, 32, 200_000
+NETWORK = RowNetwork(observed_share=0.0)
 SAMPLER, BATCH = Sampler("angular", steps=16), 1024
 
 
@@ -39,67 +38,54 @@ def owned_fields(encoded: Encoded) -> list[tuple[Grouping, list[int]]]:
     """The fields to redraw for each grouping. A customer's come before an order's, which would include them."""
     codec, rows = encoded.codec, len(encoded.values[0])
     names = [codec.columns[index].name for index in codec.field_columns]
-    left = [place for place, field in enumerate(codec.fields) if field.tokens > 1 or field.marginal]
+    unclaimed = [place for place, field in enumerate(codec.fields) if field.token_count > 1 or field.marginal]
     owned = []
-    for grouping in sorted(encoded.owners.groupings, key=lambda own: own.count):
-        own = [place for place in left if names[place] in set(grouping.own) - encoded.owners.public]
-        if len(own) > 1 and MIN_SUPPORT <= grouping.count <= rows / FEWEST_ROWS_EACH:
-            owned.append((grouping, own))
-            left = [place for place in left if place not in own]
+    for grouping in sorted(encoded.owners.groupings, key=lambda grouping: grouping.count):
+        private = set(grouping.own_columns) - encoded.owners.public
+        places = [place for place in unclaimed if names[place] in private]
+        if len(places) > 1 and MIN_SUPPORT <= grouping.count <= rows / FEWEST_ROWS_EACH:
+            owned.append((grouping, places))
+            unclaimed = [place for place in unclaimed if place not in places]
     return owned[:MOST_GROUPINGS]
 
 
-def with_owners_redrawn(encoded: Encoded, budget: Budget, key: Array, monitor: Monitor) -> Cells:
-    """It takes `TIME_SHARE` of the budget's minutes, if there is anything to redraw."""
-    cells, owned = encoded.codec.split(encoded.values), owned_fields(encoded)
-    for turn, (grouping, own) in enumerate(owned):
-        share = replace(budget, minutes=budget.minutes and TIME_SHARE * budget.minutes / len(owned))
-        drawn = _redrawn(
-            encoded.codec.fields, cells, own, grouping, share, subkey(key, turn), f"owners-{turn}-", monitor
+def with_owners_redrawn(encoded: Encoded, training: RowTraining, key: Array, monitor: Monitor) -> Tokenised:
+    """It takes `TIME_SHARE` of any time limit, if there is anything to redraw."""
+    fields, owned = encoded.codec.fields, owned_fields(encoded)
+    table = encoded.codec.tokenise(encoded.values)
+    for turn, (grouping, places) in enumerate(owned):
+        others = [place for place in range(len(fields)) if place not in places]
+        others_encoding = RowEncoding(tuple(fields[place] for place in others))
+        indicators, z = others_encoding.features(table.of_fields(others), MOST_CONTEXT_TOKENS)
+        context = np.hstack([z, indicators])
+
+        model = sized_model([fields[place] for place in places], NETWORK, grouping.count)
+        allowance = replace(
+            training, work=WORK, minutes=training.minutes and TIME_SHARE * training.minutes / len(owned)
         )
-        cells.tokens[:, own], cells.numbers[:, own] = drawn
-    return cells
+        turn_key = subkey(key, turn)
+        examples, split = _examples(model, table.of_fields(places), context, grouping, generator_from(turn_key))
+        jobs = row_jobs(model, examples, split, allowance, prefix=f"owners-{turn}-")
+        weights = train_jobs(jobs, allowance.seconds, subkey(turn_key, 0), monitor)
+        redrawn = RowSampler(model, SAMPLER, BATCH).draw(weights, subkey(turn_key, 1), context)
+        table.tokens[:, places], table.numbers[:, places] = redrawn
+    return table
 
 
-def _redrawn(
-    fields: Sequence[Field],
-    cells: Cells,
-    own: list[int],
-    grouping: Grouping,
-    budget: Budget,
-    key: Array,
-    prefix: str,
-    monitor: Monitor,
-) -> Cells:
-    layout, generator = Layout(tuple(fields[place] for place in own)), generator_from(key)
-    model = RowModel(layout, replace(architecture_for(layout, grouping.count), revealing=0.0))
-    context = _features(fields, cells, [place for place in range(len(fields)) if place not in own])
+def _examples(
+    model: RowModel, owned: Tokenised, context: np.ndarray, grouping: Grouping, generator: np.random.Generator
+) -> tuple[Examples, Split]:
     rows = _evenly_by_owner(grouping, generator)
-    examples = Examples(layout.intervals(Cells(*(part[:, own][rows] for part in cells))), context[rows])
-    pool = pool_of_rows(split_by_owner(Owners((grouping,)).take(rows), len(rows), generator))
-    courses = row_courses(model, examples, pool, WORK, budget, prefix)
-    trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)
-    weights = {name.removeprefix(prefix): params for name, params in trained.items()}
-    sample = compiled_over_rows(lambda weights, key, context: model.sample(weights, SAMPLER, key, context))
-    drawn = map_batches(lambda *inputs: sample(weights, *inputs), subkey(key, 1), context, scaled_for_device(BATCH))
-    return layout.cells(drawn)
+    owners = Owners((grouping,)).take(rows)
+    examples = Examples(model.encoding.encode(Tokenised(owned.tokens[rows], owned.numbers[rows])), context[rows])
+    return examples, split_rows(hold_out_owners(owners, len(rows), generator), owners)
 
 
 def _evenly_by_owner(grouping: Grouping, generator: np.random.Generator) -> np.ndarray:
     """As many rows of each owner, with those of a small one repeated."""
     shuffled = generator.permutation(len(grouping.owner))
-    order = shuffled[np.argsort(grouping.owner[shuffled], kind="stable")]
-    sizes = pd.Series(grouping.owner[order]).value_counts(sort=False).to_numpy()
-    each = int(np.clip(np.ceil(sizes.mean()), 1, max(1, MOST_EXAMPLES // len(sizes))))
-    return order[((sizes.cumsum() - sizes)[:, None] + np.arange(each) % sizes[:, None]).ravel()]
-
-
-def _features(fields: Sequence[Field], cells: Cells, places: list[int]) -> np.ndarray:
-    """Each number's normal score, and an indicator for each of a field's commonest tokens."""
-    layout = Layout(tuple(fields[place] for place in places))
-    tokens, scores = layout.intervals(Cells(*(part[:, places] for part in cells))).middles()
-    features = [np.nan_to_num(scores)]
-    for column, place in zip(tokens.T, layout.choices, strict=True):
-        commonest = np.argsort(layout.fields[place].shares)[-MOST_CONTEXT_TOKENS:]
-        features.append(column[:, None] == commonest[None])
-    return np.hstack(features, dtype=np.float32)
+    by_owner = shuffled[np.argsort(grouping.owner[shuffled], kind="stable")]
+    sizes = pd.Series(grouping.owner[by_owner]).value_counts(sort=False).to_numpy()
+    rows_each = int(np.clip(np.ceil(sizes.mean()), 1, max(1, MOST_EXAMPLES // len(sizes))))
+    starts = sizes.cumsum() - sizes
+    return by_owner[(starts[:, None] + np.arange(rows_each) % sizes[:, None]).ravel()]

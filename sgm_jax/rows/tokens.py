@@ -1,97 +1,118 @@
-"""A row's tokens, by masked diffusion: training hides a random subset, and sampling reveals them one at a time.
+"""A row's tokens, by masked diffusion: training masks a random subset, and sampling reveals them one at a time.
 
 Since one token is drawn a step, the sampler is exact for the learned conditionals (Hoogeboom et al. 2022).
 """
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 
-from sgm_jax.networks.row import TokenPredictor, Vocabulary
-from sgm_jax.training import Params
+from sgm_jax.data.codec.stages import UNKNOWN
+from sgm_jax.networks.row import TokenPredictor
+from sgm_jax.networks.vocabulary import Vocabulary
+from sgm_jax.runtime.arrays import Params, Tensor
 
-NARROW = 16
-"""A column with at most this many tokens doesn't pay for the widest one."""
+FORBIDDING = 1e4
+"""Taken from a forbidden token's logit. It is finite, so that a field with all of them forbidden still draws one."""
+_LARGEST_LOGIT = 60
+_SMALL_FIELD = 16
+"""A field with at most this many tokens doesn't pay for the largest one."""
+_LONGEST_MATMUL_SUM = 128
 
 
-def hide_tokens(key: Array, tokens: Array) -> Array:
+def mask_tokens(key: Array, tokens: Int[Array, "batch choice"]) -> Int[Array, "batch choice"]:
     """Leaves from none to all but one of each row's tokens visible, every count being as likely."""
     order_key, cut_key = jax.random.split(key)
     order = jax.random.uniform(order_key, tokens.shape)
-    cut = jnp.take_along_axis(order, jax.random.randint(cut_key, (len(tokens), 1), 0, tokens.shape[1]), 1)
-    return jnp.where(order < cut, tokens, -1)
+    first_masked = jax.random.randint(cut_key, (len(tokens), 1), 0, tokens.shape[1])
+    return jnp.where(order < jnp.take_along_axis(order, first_masked, 1), tokens, UNKNOWN)
 
 
-def surprises(vocabulary: Vocabulary, logits: Any, tokens: Array, seen: Array) -> Float[Array, "batch column"]:
-    """Minus the log-probability of each token that `seen` hides, and 0 for the others."""
-    logits, membership = jnp.clip(logits, -60, 60), vocabulary.membership
-    # Matmuls sum within each column in one go, however uneven the columns are.
-    surprise = jnp.log(jnp.exp(logits) @ membership) - (logits * vocabulary.indicators(tokens)) @ membership
-    return jnp.where((seen < 0) & (tokens >= 0), surprise, 0)
+def masked_nll(
+    vocabulary: Vocabulary, logits: Float[Tensor, "batch token"], tokens: Array, visible: Array
+) -> Float[Array, "batch choice"]:
+    """The negative log-likelihood of each token that isn't `visible`, and 0 for the others."""
+    logits = jnp.clip(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT)
+    # Matmuls sum within each field in one go, however uneven the fields are.
+    log_normaliser = jnp.log(jnp.exp(logits) @ vocabulary.membership)
+    true_logit = (logits * vocabulary.one_hot(tokens)) @ vocabulary.membership
+    return jnp.where((visible == UNKNOWN) & (tokens != UNKNOWN), log_normaliser - true_logit, 0)
 
 
 def tokens_log_prob(
-    network: TokenPredictor, params: Params, tokens: Array, context: Array, leanings: Any
+    network: TokenPredictor, params: Params, tokens: Array, context: Array, logit_offsets: Tensor
 ) -> Float[Array, " batch"]:
-    """By the chain rule, from the first column to the last."""
-    columns = jnp.arange(tokens.shape[1])
+    """By the chain rule, from the first field to the last."""
+    fields = jnp.arange(tokens.shape[1])
 
-    def surprise(column: Array) -> Array:
-        seen = jnp.where(columns[None] < column, tokens, -1)
-        return surprises(network.vocabulary, network.apply(params, seen, context) + leanings, tokens, seen)[:, column]
+    def nll(field: Array) -> Array:
+        visible = jnp.where(fields[None] < field, tokens, UNKNOWN)
+        logits = network.apply(params, visible, context) + logit_offsets
+        return masked_nll(network.vocabulary, logits, tokens, visible)[:, field]
 
-    return -jax.lax.map(surprise, columns).sum(0)
+    return -jax.lax.map(nll, fields).sum(0)
 
 
 def sample_tokens(
     network: TokenPredictor,
     params: Params,
     key: Array,
-    given: Array | None,
+    observed: Int[Array, "batch choice"] | None,
     context: Array,
-    barred: Shaped[Array, "batch token"] | None,
-    leanings: Any,
-) -> Array:
-    """Fills in the tokens that aren't given, in a random order that the batch shares. The least barred are drawn."""
-    model, vocabulary = network.bind(params), network.vocabulary
-    evidence, additions = model.read(given, context)
-    widest, sizes, firsts = max(vocabulary.sizes), jnp.array(vocabulary.sizes), jnp.array(vocabulary.firsts)
-    weights, bias = model.head()
-    luck = jax.random.uniform(key, (len(sizes), 1 + len(context)), maxval=1 - 1e-6)
-    turn, bias = luck[:, 0], bias[:, None] + jnp.transpose(leanings)
-    if barred is not None:
-        # A restricted column goes first, since the restriction is evidence about the others.
-        turn -= (barred.any(0) @ vocabulary.membership) > 0
-        bias -= 1e4 * barred.T
-    weights, bias = (jnp.pad(part, ((0, widest), (0, 0))) for part in (weights, bias))
+    forbidden: Shaped[Array, "batch token"] | None,
+    logit_offsets: Tensor,
+) -> Int[Array, "batch choice"]:
+    """Fills in the tokens that aren't observed, in a random order that the batch shares.
 
-    def draw(size: int, hidden: Array, column: Array) -> Array:
-        own_weights, own_bias = (jax.lax.dynamic_slice_in_dim(part, firsts[column], size) for part in (weights, bias))
-        own_bias = jnp.where(jnp.arange(size)[:, None] < sizes[column], own_bias, -jnp.inf)
-        return _categorical(luck[column, 1:], (hidden @ own_weights.T).T + own_bias)
+    `forbidden` may count, and then the least forbidden tokens are drawn.
+    """
+    predictor, vocabulary = network.bind(params), network.vocabulary
+    sizes, first_tokens = jnp.array(vocabulary.sizes), jnp.array(vocabulary.first_tokens)
+    embedding, token_vectors = predictor.embed(observed, context)
+    uniforms = jax.random.uniform(key, (len(sizes), 1 + len(context)), maxval=1 - 1e-6)
+    priorities, draw_uniforms = uniforms[:, 0], uniforms[:, 1:]
 
-    def reveal(evidence: Array, column: Array) -> tuple[Array, Array]:
-        hidden = network.apply(params, evidence, method="trunk")
-        branches = [partial(draw, size) for size in sorted({min(NARROW, widest), widest})]
-        drawn = jax.lax.switch((sizes[column] > NARROW).astype(int), branches, hidden, column)
-        if given is None:
-            return evidence + additions[firsts[column] + drawn], drawn
-        new = given[:, column] < 0
-        return evidence + new[:, None] * additions[firsts[column] + drawn], jnp.where(new, drawn, given[:, column])
+    head, bias = predictor.head()
+    biases = bias[:, None] + jnp.transpose(logit_offsets)
+    if forbidden is not None:
+        biases -= FORBIDDING * forbidden.T
+        # A restricted field goes first, since the restriction is evidence about the others.
+        priorities -= (forbidden.any(0) @ vocabulary.membership) > 0
+    # Every field is cut from these at one of two sizes, which may reach past the end.
+    largest = max(vocabulary.sizes)
+    head, biases = jnp.pad(head, ((0, largest), (0, 0))), jnp.pad(biases, ((0, largest), (0, 0)))
 
-    order = jnp.argsort(turn)
-    return jax.lax.scan(reveal, evidence, order)[1][jnp.argsort(order)].T
+    def draw(size: int, hidden: Array, field: Array) -> Array:
+        field_head = jax.lax.dynamic_slice_in_dim(head, first_tokens[field], size)
+        field_biases = jax.lax.dynamic_slice_in_dim(biases, first_tokens[field], size)
+        field_biases = jnp.where(jnp.arange(size)[:, None] < sizes[field], field_biases, -jnp.inf)
+        return _categorical(draw_uniforms[field], (hidden @ field_head.T).T + field_biases)
+
+    draw_by_size = [partial(draw, size) for size in sorted({min(_SMALL_FIELD, largest), largest})]
+
+    def reveal(embedding: Array, field: Array) -> tuple[Array, Array]:
+        hidden = network.apply(params, embedding, method="trunk")
+        drawn = jax.lax.switch((sizes[field] > _SMALL_FIELD).astype(int), draw_by_size, hidden, field)
+        vectors = token_vectors[first_tokens[field] + drawn]
+        if observed is None:
+            return embedding + vectors, drawn
+        is_new = observed[:, field] == UNKNOWN
+        return embedding + is_new[:, None] * vectors, jnp.where(is_new, drawn, observed[:, field])
+
+    order = jnp.argsort(priorities)
+    _, tokens_in_order = jax.lax.scan(reveal, embedding, order)
+    return tokens_in_order[jnp.argsort(order)].T
 
 
-def _categorical(luck: Float[Array, " batch"], logits: Float[Array, "token batch"]) -> Array:
+def _categorical(uniforms: Float[Array, " batch"], logits: Float[Array, "token batch"]) -> Int[Array, " batch"]:
     """By inversion, which takes one random number a row where Gumbel's trick takes one a token."""
     chances = jnp.exp(logits - logits.max(0, keepdims=True))
-    # On a CPU, a small triangular matmul is several times faster than cumsum.
-    cumulative = (
-        jnp.dot(jnp.tri(len(logits)), chances, precision="highest") if len(logits) <= 128 else jnp.cumsum(chances, 0)
-    )
-    return jnp.sum(cumulative <= luck[None] * cumulative[-1:], 0)
+    if len(logits) <= _LONGEST_MATMUL_SUM:
+        # On a CPU, a small triangular matmul is several times faster than cumsum.
+        cumulative = jnp.dot(jnp.tri(len(logits)), chances, precision="highest")
+    else:
+        cumulative = jnp.cumsum(chances, 0)
+    return jnp.sum(cumulative <= uniforms[None] * cumulative[-1:], 0)

@@ -1,40 +1,15 @@
-"""Seeds, counts and batches: what every `sample` needs."""
+"""Any number of rows from batches of one shape, so that a new count compiles nothing."""
 
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
-from sgm_jax.errors import DivergedError, InputError
-from sgm_jax.runtime.devices import agreed, in_threads
-
-
-def require_count(name: str, value: Any, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def key_from(seed: int | None) -> Array:
-    """With None, a fresh key each time."""
-    words = np.random.SeedSequence(None if seed is None else require_count("seed", seed)).generate_state(2)
-    return _as_key(np.asarray(agreed(words)) if seed is None else words)
-
-
-def subkey(key: Array, *labels: int) -> Array:
-    """`jax.random.fold_in` on the host, where it has nothing to compile and no device to wait for."""
-    return _as_key(np.random.SeedSequence(np.asarray(jax.random.key_data(key)), spawn_key=labels).generate_state(2))
-
-
-def _as_key(words: np.ndarray) -> Array:
-    return jax.random.wrap_key_data(jax.device_put(words), impl="threefry2x32")
-
-
-def generator_from(key: Array) -> np.random.Generator:
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+from sgm_jax.errors import DivergedError
+from sgm_jax.runtime.devices import in_threads
+from sgm_jax.runtime.keys import subkey
 
 
 def in_batches(
@@ -58,7 +33,7 @@ def map_batches(apply: Callable[[Array, Any], Any], key: Array, inputs: Any, bat
 def even_chunks(count: int, most: int) -> Iterator[range]:
     """At least one, and none much shorter than the others."""
     count = int(count)  # the products below would overflow a numpy integer
-    chunks = max(1, -(-count // most))
+    chunks = max(1, ceil_div(count, most))
     return (range(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks))
 
 
@@ -76,3 +51,7 @@ def require_finite(samples: np.ndarray) -> np.ndarray:
     if not np.isfinite(samples).all():
         raise DivergedError("sampling gave values that aren't finite; train for longer or take more sampler steps")
     return samples
+
+
+def ceil_div(count: Any, size: Any) -> Any:
+    return -(-count // size)

@@ -1,11 +1,14 @@
 """`jax.jit` with less waiting. On small data, compiling takes longer than training does."""
 
 from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import jax
 
 from sgm_jax.runtime.devices import everywhere, shared_out
+
+KEPT_INSTANCES = 4
 
 
 def compiled(function: Callable[..., Any], optimised: bool = True, **options: Any) -> Callable[..., Any]:
@@ -23,3 +26,8 @@ def compiled(function: Callable[..., Any], optimised: bool = True, **options: An
 def compiled_over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function whose results all have a batch as their first axis, which the devices then share."""
     return compiled(lambda *arguments: shared_out(function(*arguments)))
+
+
+def compiled_method(method: Callable[..., Any]) -> "cached_property[Callable[..., Any]]":
+    """`compiled_over_rows` for a frozen dataclass. Equal instances, such as a model and its copy, share the code."""
+    return cached_property(lru_cache(KEPT_INSTANCES)(lambda self: compiled_over_rows(partial(method, self))))

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import fields
 from functools import cache
+from numbers import Integral
 from typing import Any, get_type_hints
 
 from sgm_jax.errors import InputError
@@ -58,3 +59,9 @@ def _adapter(annotation: Any) -> Any:
 
     # In a tuple, since pydantic takes no config for a bare dataclass.
     return TypeAdapter(tuple[annotation], config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
+
+
+def require_count(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -8,26 +8,26 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.describing import Hints
-from sgm_jax.data.codec.fields import Detail
+from sgm_jax.data.codec.field_fitting import Detail
 from sgm_jax.data.codec.fitting import Encoded
 from sgm_jax.data.codec.ownership import as_names
 from sgm_jax.data.columns.inference import Kind
 from sgm_jax.data.columns.markers import Markers
 from sgm_jax.data.columns.names import unused_name
-from sgm_jax.data.time.series_codec import RowOrder, Schema, fit_schema, with_index_as_columns
+from sgm_jax.data.time.fitting import EncodedSeries, fit_series_codec
+from sgm_jax.data.time.order import time_columns, with_entity, with_index_as_columns
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import MIN_SUPPORT
-from sgm_jax.rows.settings import choose_recipe
-from sgm_jax.runtime.batches import key_from
+from sgm_jax.runtime.keys import key_from
 from sgm_jax.series.fast.channels import LEVEL_DETAIL
-from sgm_jax.series.fast.fitting import fit_engine, train_engine
-from sgm_jax.series.fast.model import FastSeries, FastSeriesModel
-from sgm_jax.series.fast.rollout import runner_for
+from sgm_jax.series.fast.fitting import fit_fast_series
+from sgm_jax.series.fast.settings import FastSeries
 from sgm_jax.series.model import SeriesModel
-from sgm_jax.series.tsgm.method import TSGM
 from sgm_jax.series.tsgm.model import check_columns, fit_tsgm
+from sgm_jax.series.tsgm.settings import TSGM
 from sgm_jax.training import Monitor
 from sgm_jax.training.progress import showing_progress
+from sgm_jax.training.recipes import choose_recipe
 
 
 @dataclass(frozen=True)
@@ -35,25 +35,16 @@ class SeriesPlan:
     """A series that has been understood, and is ready to train on."""
 
     recipe: FastSeries | TSGM
-    schema: Schema
-    order: RowOrder
-    encoded: Encoded
+    data: EncodedSeries
+
+    @property
+    def encoded(self) -> Encoded:
+        return self.data.encoded
 
     def fit(self, seed: int = 0, monitor: Monitor = Monitor()) -> SeriesModel:
-        recipe, key = self.recipe, key_from(seed)
-        if isinstance(recipe, TSGM):
-            return fit_tsgm(recipe, self.schema, self.order, self.encoded, key, monitor)
-        engine = fit_engine(self.schema, self.order, self.encoded)
-        weights = train_engine(
-            runner_for(self.schema, engine, recipe.sampler),
-            self.order,
-            self.encoded,
-            recipe.train,
-            recipe.distil,
-            key,
-            monitor,
-        )
-        return FastSeriesModel(weights, self.schema, recipe, engine)
+        if isinstance(self.recipe, TSGM):
+            return fit_tsgm(self.recipe, self.data, key_from(seed), monitor)
+        return fit_fast_series(self.recipe, self.data, key_from(seed), monitor)
 
 
 def plan_series(
@@ -70,11 +61,11 @@ def plan_series(
     if window is None and not isinstance(recipe, str) and entity is None:
         window = recipe.window
     # As published, TSGM learns every channel, even one that copies another.
-    detail = Detail(0, 0, relations=time is not None) if isinstance(chosen, TSGM) else LEVEL_DETAIL
-    schema, order, encoded = fit_schema(frame, window, time, entity, hints, detail)
+    detail = Detail(spikes=0, references=0, relations=time is not None) if isinstance(chosen, TSGM) else LEVEL_DETAIL
+    data = fit_series_codec(frame, window, time, entity, hints, detail)
     if isinstance(chosen, TSGM):
-        check_columns(schema)
-    return SeriesPlan(replace(chosen, window=schema.window), schema, order, encoded)
+        check_columns(data.series)
+    return SeriesPlan(replace(chosen, window=data.series.window), data)
 
 
 def fit_series(
@@ -106,7 +97,7 @@ def fit_series(
     elif isinstance(data, pd.DataFrame):
         if time is None and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
             time = data.index.name or unused_name("time", data.columns)
-        data = with_index_as_columns(data, [*(time if isinstance(time, list | tuple) else [time]), entity])
+        data = with_index_as_columns(data, with_entity(time_columns(time), entity))
     hints = Hints(kinds or {}, missing, date_format, rules, as_names(owner), as_names(public))
     plan = plan_series(data, window, time, entity, recipe, hints, steps, minutes)
     with showing_progress(monitor, progress) as monitor:

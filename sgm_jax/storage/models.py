@@ -1,35 +1,39 @@
-"""The saved-model format: a bundle whose document holds a version, the model's class name and its description."""
+"""Saving and opening a model: a bundle whose document holds a version, the model's kind and its record."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from sgm_jax.errors import InputError
+from sgm_jax.runtime.arrays import Weights
 from sgm_jax.runtime.devices import is_first_host, replicated
 from sgm_jax.storage.atomic import clear_abandoned, real_path
 from sgm_jax.storage.bundle import ARRAYS, DOCUMENT, foreign_paths, read_arrays, read_document, write_bundle
+from sgm_jax.storage.format1 import migrate
+from sgm_jax.storage.schema import FORMAT, check_record
 
-FORMAT = 2
+MIGRATIONS = {1: migrate}
+"""From each earlier format to the next."""
 
 
 @dataclass(frozen=True, eq=False)
 class StoredModel:
-    """A fitted model. `weights` is saved by orbax, and every other field as JSON."""
+    """A fitted model. `weights` is saved by orbax, and every other field as the record for its `kind`."""
 
-    weights: dict[str, Any] = field(repr=False)
+    weights: Weights = field(repr=False)
+    kind: ClassVar[str]
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         folder = Path(path)
         check_destination(folder, overwrite)
-        adapter = TypeAdapter(type(self))
-        description = adapter.dump_python(self, mode="json", exclude={"weights"})
-        document = {"format": FORMAT, "class": type(self).__name__, "model": description}
-        write_bundle(folder, document, self.weights, partial(_rebuild, adapter))
+        record = TypeAdapter(type(self)).dump_python(self, mode="json", exclude={"weights"})
+        document = {"format": FORMAT, "kind": self.kind, "model": record}
+        write_bundle(folder, document, self.weights, partial(_rebuild, type(self)))
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -48,23 +52,34 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 def load_model(folder: Path, classes: Iterable[type[StoredModel]]) -> Any:
     _recover(folder)
     document = read_document(folder)
-    if isinstance(version := document.get("format"), int) and version > FORMAT:
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{folder} has format {version}, and this sgm_jax reads up to {FORMAT}: upgrade sgm_jax")
-    weights = replicated(read_arrays(folder, document))
-    known = {kind.__name__: kind for kind in classes}
-    if document.get("class") not in known:
+    weights = read_arrays(folder, document)
+    if version not in (*MIGRATIONS, FORMAT):
         raise InputError(f"{folder} holds no model that this sgm_jax knows")
-    return _rebuild(TypeAdapter(known[document["class"]]), document, weights)
+    while document["format"] < FORMAT:
+        document, weights = MIGRATIONS[document["format"]](document, weights)
+    by_kind = {model_class.kind: model_class for model_class in classes}
+    if document.get("kind") not in by_kind:
+        raise InputError(f"{folder} holds a kind of model that this sgm_jax doesn't know: upgrade sgm_jax")
+    try:
+        return _rebuild(by_kind[document["kind"]], document, replicated(weights))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])).removeprefix("0.")
+        raise InputError(f"{folder} doesn't follow format {FORMAT}, at {place}: {first['msg']}") from None
 
 
-def _rebuild(adapter: TypeAdapter[Any], document: dict[str, Any], weights: dict[str, Any]) -> Any:
-    return adapter.validate_python({**document["model"], "weights": weights})
+def _rebuild(model_class: type[StoredModel], document: dict[str, Any], weights: Weights) -> Any:
+    check_record(model_class.kind, document["model"])
+    return TypeAdapter(model_class).validate_python({**document["model"], "weights": weights})
 
 
 def _holds_a_model(folder: Path) -> bool:
     """Be it a damaged one. Other programs write a model.json too."""
     try:
-        return {"format", "class", "checksum"} <= read_document(folder).keys()
+        return {"format", "model", "checksum"} <= read_document(folder).keys()
     except InputError:
         return (folder / DOCUMENT).is_file() and (folder / ARRAYS / "state").is_dir()
 

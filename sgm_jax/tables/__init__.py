@@ -1,14 +1,19 @@
 """Recipes for tables."""
 
-from sgm_jax.tables.fast.model import FastTable, FastTableModel
+from sgm_jax.rows.settings import RowNetwork, RowTraining
+from sgm_jax.tables.fast.model import FastTableModel
+from sgm_jax.tables.fast.settings import FastTable
 from sgm_jax.tables.fit import fit_table
 from sgm_jax.tables.model import TableModel
-from sgm_jax.tables.stasy.model import FineTuning, STaSy, STaSyModel, STaSyNetwork, STaSyTraining
+from sgm_jax.tables.stasy.model import STaSyModel
+from sgm_jax.tables.stasy.settings import FineTuning, STaSy, STaSyNetwork, STaSyTraining
 
 __all__ = [
     "FastTable",
     "FastTableModel",
     "FineTuning",
+    "RowNetwork",
+    "RowTraining",
     "STaSy",
     "STaSyModel",
     "STaSyNetwork",

@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.describing import Hints
-from sgm_jax.data.codec.fields import Detail
+from sgm_jax.data.codec.field_fitting import Detail
 from sgm_jax.data.codec.fitting import Encoded, fit_codec
 from sgm_jax.data.codec.ownership import as_names
 from sgm_jax.data.columns.inference import Kind
 from sgm_jax.data.columns.markers import Markers
 from sgm_jax.rows.redrawing import TIME_SHARE, owned_fields, with_owners_redrawn
-from sgm_jax.rows.settings import MOST_TRAINING_ROWS, Budget, choose_recipe
-from sgm_jax.runtime.batches import generator_from, key_from, subkey
-from sgm_jax.tables.fast.fitting import fit_fast
-from sgm_jax.tables.fast.model import FastTable
+from sgm_jax.rows.settings import MOST_TRAINING_ROWS, RowTraining
+from sgm_jax.runtime.keys import generator_from, key_from, subkey
+from sgm_jax.tables.fast.fitting import fit_fast_table
+from sgm_jax.tables.fast.settings import FastTable
 from sgm_jax.tables.model import TableModel
-from sgm_jax.tables.stasy.model import STaSy, STaSyModel
-from sgm_jax.tables.stasy.training import train_stasy
+from sgm_jax.tables.stasy.settings import STaSy
+from sgm_jax.tables.stasy.training import fit_stasy
 from sgm_jax.training import Monitor
 from sgm_jax.training.progress import showing_progress
+from sgm_jax.training.recipes import choose_recipe, with_limits
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,17 @@ class TablePlan:
 
     def fit(self, seed: int = 0, monitor: Monitor = Monitor()) -> TableModel:
         key, recipe, encoded = key_from(seed), self.recipe, self.encoded
-        if isinstance(recipe, FastTable) and len(encoded.values[0]) > MOST_TRAINING_ROWS:
-            kept = generator_from(key).choice(len(encoded.values[0]), MOST_TRAINING_ROWS, replace=False)
-            encoded = encoded.take(np.sort(kept))
-        codec, owners = encoded.codec, encoded.owners
-        budget = recipe.train if isinstance(recipe, FastTable) else Budget(minutes=recipe.train.minutes)
-        cells = with_owners_redrawn(encoded, budget, subkey(key, 2), monitor)
-        minutes = budget.minutes and budget.minutes * (1 - TIME_SHARE * bool(owned_fields(encoded)))
-        if isinstance(recipe, FastTable):
-            return fit_fast(recipe, codec, cells, owners, Budget(minutes=minutes).seconds, key, monitor)
-        timed = replace(recipe, train=replace(recipe.train, minutes=minutes))
-        return STaSyModel(train_stasy(timed, codec.fields, cells, owners, key, monitor), codec, recipe)
+        rows, limit = len(encoded.values[0]), recipe.train.minutes
+        if isinstance(recipe, FastTable) and rows > MOST_TRAINING_ROWS:
+            encoded = encoded.take(np.sort(generator_from(key).choice(rows, MOST_TRAINING_ROWS, replace=False)))
+        redrawing = recipe.train if isinstance(recipe, FastTable) else RowTraining(minutes=limit)
+        table = with_owners_redrawn(encoded, redrawing, subkey(key, 2), monitor)
+
+        if limit and owned_fields(encoded):
+            limit *= 1 - TIME_SHARE
+        fit: Any = fit_fast_table if isinstance(recipe, FastTable) else fit_stasy
+        in_time_left = with_limits(recipe, minutes=limit)
+        return replace(fit(in_time_left, encoded.codec, table, encoded.owners, key, monitor), config=recipe)
 
 
 def plan_table(
@@ -55,7 +56,7 @@ def plan_table(
     minutes: float | None = None,
 ) -> TablePlan:
     chosen = choose_recipe(recipe, {"fast": FastTable(), "stasy": STaSy()}, "a table", steps, minutes)
-    detail = Detail() if isinstance(chosen, FastTable) else Detail(spikes=0, twins=0)
+    detail = Detail() if isinstance(chosen, FastTable) else Detail(spikes=0, references=0)
     return TablePlan(chosen, fit_codec(frame, hints, detail=detail))
 
 

@@ -10,9 +10,10 @@ from sgm_jax.data.codec.describing import Hints, check_frame, describe_columns
 from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.data.time.axis import fit_time_axis
-from sgm_jax.data.time.series_codec import entity_codes, hints_without
-from sgm_jax.privacy.owners import Grouping
-from sgm_jax.privacy.splits import choose_units, units
+from sgm_jax.data.time.fitting import entity_grouping, hints_without
+from sgm_jax.data.time.order import entity_codes, with_entity
+from sgm_jax.privacy.units import units
+from sgm_jax.training.splits import hold_out_units
 
 SHARE = 0.1
 BLOCK_ROWS = 200
@@ -23,14 +24,13 @@ def choose_holdout(
 ) -> np.ndarray:
     """A mask over a tenth of the rows: whole owners or entities, or blocks of time."""
     check_frame(frame)
-    require_columns(frame.columns, [*times, *[entity] * (entity is not None)])
+    require_columns(frame.columns, with_entity(times, entity))
     if not series or entity is not None:
-        codes = entity_codes(frame, entity)
-        known = None if codes is None else Grouping(codes, "the entity", (entity,), entity=True)
-        rest = frame.drop(columns=[*times, *[entity] * (entity is not None)])
-        own = hints_without(hints, times, entity)
-        owners = find_owners(rest, *describe_columns(rest, own), own, known)
-        return choose_units(units(owners, len(frame)), SHARE, np.random.default_rng(seed))
+        known = entity_grouping(entity_codes(frame, entity), entity)
+        rest = frame.drop(columns=with_entity(times, entity))
+        rest_hints = hints_without(hints, times, entity)
+        owners = find_owners(rest, *describe_columns(rest, rest_hints), rest_hints, known)
+        return hold_out_units(units(owners, len(frame)), SHARE, np.random.default_rng(seed))
     moments = fit_time_axis(frame, times, dict(hints.kinds), hints.date_format).moments(frame)
     through = moments.argsort(kind="stable").argsort() / len(frame)
     # With no time column a cut would leave no trace, so only the end is taken.

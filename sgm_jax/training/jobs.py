@@ -1,72 +1,92 @@
-"""How the fast recipes train a network: until held-out loss stops falling, and then a finale on all the data."""
+"""How the fast recipes train a network: until its held-out loss stops falling, and then a cooldown on all the data."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from sgm_jax.runtime.batches import subkey
+from sgm_jax.runtime.arrays import Params
+from sgm_jax.runtime.batches import ceil_div
 from sgm_jax.runtime.devices import scaled_for_device, shared_out, threads_allowed
-from sgm_jax.training import Clock, Learner, Monitor, Optimiser, Params, Progress, Stage, train
+from sgm_jax.runtime.keys import subkey
+from sgm_jax.training.loop import Stage, train
+from sgm_jax.training.monitor import Monitor, Progress
+from sgm_jax.training.optimiser import Clock, Learner, Optimiser
+from sgm_jax.training.splits import Split
 
-FINALE = 0.2
 SAFE_PASSES = 20
 """Too few to learn rows by heart, so a fit that ends sooner needn't compile its validation."""
-FEWEST_STEPS_APART = 5
+VALIDATIONS, PATIENCE = 20, 4
+"""In a whole run, and in a row without a new best."""
+FEWEST_STEPS_APART, MOST_STEPS_APART = 5, 500
+STEPS_PER_CALL = 25
+
+Loss = Callable[[Params, Array, Any, Array, bool], Array]
+"""(params, key, data, a batch of the split's examples, whether it is for training)"""
 
 
-class Pool(NamedTuple):
-    """Row numbers, or windows."""
+class Job(NamedTuple):
+    """What `train` takes, but with the state still to be made, so that several can start side by side."""
 
-    members: Any
-    """Those to train on come first. The finale draws on the rest as well."""
-    training: Any
-    """How many those are."""
-    validation: Any
-    owners: Any
-    """How many the training members have between them."""
+    stage: Stage[Learner]
+    start: Callable[[Array], Learner]
+    data: tuple[Any, Split]
 
 
-def pool_of(training: np.ndarray, rest: np.ndarray, held_out: np.ndarray, validated: int, owners: int) -> Pool:
-    spread = np.linspace(0, len(held_out) - 1, min(validated, 100 * len(held_out))).round().astype(int)
-    members = np.concatenate([training, rest]).astype(np.int32)
-    return Pool(members, np.int32(len(training)), held_out[spread], np.int32(owners))
+def minibatch_job(
+    name: str,
+    init: Callable[[Array], Params],
+    loss: Loss,
+    data: Any,
+    split: Split,
+    *,
+    optimiser: Optimiser,
+    steps: int,
+    batch: int,
+    rows_per_batch: int,
+    cooldown: float,
+    settings: Any,
+) -> Job:
+    def update(learner: Learner, key: Array, clock: Clock, both: tuple[Any, Split]) -> tuple[Learner, Array]:
+        data, split = both
+        batch_key, loss_key = jax.random.split(key)
+        examples = split.draw(batch_key, batch, from_all=clock.cooldown)
+        return optimiser.step(learner, lambda params: loss(params, loss_key, data, examples, True), clock)
+
+    def held_out_loss(learner: Learner, both: tuple[Any, Split]) -> Array:
+        data, split = both
+        return loss(learner.average, jax.random.key(0), data, shared_out(split.validation), False)
+
+    safe_steps = SAFE_PASSES * split.owners / rows_per_batch
+    usual_interval = min(MOST_STEPS_APART, ceil_div(steps, VALIDATIONS))
+    # A few owners are learned by heart in a few steps, so they are checked more often, though for no shorter a time.
+    interval = min(usual_interval, max(FEWEST_STEPS_APART, usual_interval // 8, round(safe_steps)))
+    stage = Stage(
+        name,
+        steps,
+        update,
+        settings,
+        held_out_loss if len(split.validation) else None,
+        validate_every=interval,
+        validate_from=safe_steps,
+        patience=PATIENCE * usual_interval // interval,
+        steps_per_call=scaled_for_device(STEPS_PER_CALL),
+        cooldown=cooldown,
+    )
+    return Job(stage, partial(optimiser.start_from, init), (data, split))
 
 
-@dataclass(frozen=True, eq=False)
-class Course:
-    name: str
-    init: Callable[[Array], Params]
-    loss: Callable[[Params, Array, Any, Array, bool], Array]
-    """(params, key, data, members, training)"""
-    data: Any
-    pool: Pool
-    batch: int
-    steps: int
-    steps_per_pass: float
-    """The steps in which each owner is seen about once."""
-    settings: Any
-    rate: float = 4e-3
-    weight_decay: float = 0.1
-
-    @property
-    def optimiser(self) -> Optimiser:
-        return Optimiser(rate=self.rate, weight_decay=self.weight_decay, ema=0.998)
-
-
-def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, monitor: Monitor) -> dict[str, Params]:
-    """Side by side where that is allowed, each with all of the time, and otherwise in turn."""
-    keys = {course.name: subkey(key, place) for place, course in enumerate(courses)}
-    if not threads_allowed() or not courses:
-        return {own.name: _train(own, seconds and seconds / len(courses), keys[own.name], monitor) for own in courses}
+def train_jobs(jobs: Mapping[Any, Job], seconds: float | None, key: Array, monitor: Monitor) -> dict[Any, Params]:
+    """Each job's averaged weights. They run side by side where that is allowed, each with all of the time."""
+    keys = {name: subkey(key, place) for place, name in enumerate(jobs)}
+    if not threads_allowed() or not jobs:
+        return {name: _run(job, seconds and seconds / len(jobs), keys[name], monitor) for name, job in jobs.items()}
     stopping = Event()
 
     def report(progress: Progress) -> None:
@@ -74,11 +94,9 @@ def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, 
             raise CancelledError
         monitor.report(progress)
 
-    with ThreadPoolExecutor(len(courses)) as pool:
-        runs = {
-            own.name: pool.submit(_train, own, seconds, keys[own.name], replace(monitor, report=report))
-            for own in courses
-        }
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        stoppable = replace(monitor, report=report)
+        runs = {name: threads.submit(_run, job, seconds, keys[name], stoppable) for name, job in jobs.items()}
         try:
             for run in wait(runs.values(), return_when=FIRST_EXCEPTION).done:
                 run.result()
@@ -87,40 +105,8 @@ def train_courses(courses: Sequence[Course], seconds: float | None, key: Array, 
     return {name: run.result() for name, run in runs.items()}
 
 
-def stage_of(course: Course, seconds: float | None = None) -> Stage[Learner]:
-    """Its data is the course's data and pool."""
-    safe_steps = SAFE_PASSES * course.steps_per_pass
-    usual = min(500, -(-course.steps // 20))
-    # A few owners are learned by heart in a few steps, so they are checked more often, though for no shorter a time.
-    every = min(usual, max(FEWEST_STEPS_APART, usual // 8, round(safe_steps)))
-    return Stage(
-        course.name,
-        course.steps,
-        partial(_step, course),
-        course.settings,
-        partial(_held_out_loss, course) if len(course.pool.validation) else None,
-        validate_every=every,
-        validate_from=safe_steps,
-        patience=4 * usual // every,
-        steps_per_call=scaled_for_device(25),
-        seconds=seconds,
-        finale=FINALE,
-    )
-
-
-def _train(course: Course, seconds: float | None, key: Array, monitor: Monitor) -> Params:
+def _run(job: Job, seconds: float | None, key: Array, monitor: Monitor) -> Params:
     began = time.monotonic()
-    learner = course.optimiser.start_from(course.init, subkey(key, 0))
-    left = seconds and max(seconds - (time.monotonic() - began), seconds / 2)
-    return train(stage_of(course, left), learner, (course.data, course.pool), key, monitor).average
-
-
-def _step(course: Course, learner: Learner, key: Array, clock: Clock, both: tuple[Any, Pool]) -> tuple[Learner, Array]:
-    (data, pool), (pick_key, key) = both, jax.random.split(key)
-    picks = jax.random.randint(pick_key, (course.batch,), 0, jnp.where(clock.finale, len(pool.members), pool.training))
-    members = shared_out(pool.members[picks])
-    return course.optimiser.step(learner, lambda params: course.loss(params, key, data, members, True), clock)
-
-
-def _held_out_loss(course: Course, learner: Learner, both: tuple[Any, Pool]) -> Array:
-    return course.loss(learner.average, jax.random.key(0), both[0], shared_out(both[1].validation), False)
+    learner = job.start(subkey(key, 0))
+    seconds_left = seconds and max(seconds - (time.monotonic() - began), seconds / 2)
+    return train(replace(job.stage, seconds=seconds_left), learner, job.data, key, monitor).average

@@ -2,33 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from annotated_types import Ge, Gt, Lt
 from jax import Array
+from jaxtyping import Bool, Float, Int
 from pydantic import AllowInfNan
 
+from sgm_jax.runtime.arrays import Params, Tensor
 from sgm_jax.runtime.compiling import compiled
 from sgm_jax.runtime.settings import Checked
 from sgm_jax.training.soap import scale_by_soap
 
-Params = Any
-
 
 class Clock(NamedTuple):
-    step: Any
-    progress: Any
+    step: Int[Tensor, ""]
+    progress: Float[Tensor, ""]
     """From 0 to 1. Under a time limit it can run ahead of the steps, so that the schedule still ends."""
-    finale: Any = False
-    """See `Stage.finale`."""
+    cooldown: Bool[Tensor, ""] = False
+    """See `Stage.cooldown`."""
 
 
 class Learner(NamedTuple):
     params: Params
     average: Params
+    """The exponential moving average of `params`."""
     optimiser_state: optax.OptState
 
 
@@ -56,7 +57,8 @@ class Optimiser(Checked):
     def step(self, learner: Learner, loss: Callable[[Params], Array], clock: Clock) -> tuple[Learner, Array]:
         value, gradients = jax.value_and_grad(loss)(learner.params)
         direction, state = self._direction().update(gradients, learner.optimiser_state, learner.params)
-        rate = self.rate * jnp.clip((clock.step + 1) / (self.warmup + 1), jnp.minimum(10 * clock.progress, 1), 1)
+        warmed_by_progress = jnp.minimum(10 * clock.progress, 1)
+        rate = self.rate * jnp.clip((clock.step + 1) / (self.warmup + 1), warmed_by_progress, 1)
         if self.anneal:
             rate *= 1 - clock.progress
         params = jax.tree.map(lambda param, change: param - rate * change, learner.params, direction)

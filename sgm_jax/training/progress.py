@@ -11,7 +11,7 @@ from functools import partial
 from rich import progress as bars
 from rich.console import Console
 
-from sgm_jax.training.loop import Monitor, Progress
+from sgm_jax.training.monitor import Monitor, Progress
 
 SECONDS_BETWEEN_LINES = 10
 

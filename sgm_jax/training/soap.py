@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from sgm_jax.runtime.arrays import Params
+
 LONGEST_ROTATED_AXIS = 512
 
 
@@ -23,7 +25,8 @@ class _Moments(NamedTuple):
 
 class SoapState(NamedTuple):
     step: Array
-    moments: Any
+    moments: Params
+    """A `_Moments` in each parameter's place."""
 
 
 def scale_by_soap(b1: float = 0.95, b2: float = 0.99, refresh_every: int = 40) -> optax.GradientTransformation:

@@ -12,7 +12,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from sgm_jax import InputError
-from sgm_jax.data.codec.codec import Column
+from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.conditions import fill
 from sgm_jax.data.codec.describing import Hints, describe_columns
 from sgm_jax.data.columns.dtypes import cast

@@ -4,7 +4,6 @@ import pytest
 
 from sgm_jax import InputError
 from sgm_jax.series.fit import plan_series
-from sgm_jax.series.windows import held_out_rows, window_starts
 
 N = 600
 VALUES = np.random.default_rng(0).normal(size=N).cumsum()

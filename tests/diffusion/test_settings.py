@@ -13,7 +13,6 @@ import pytest
 
 from sgm_jax import InputError
 from sgm_jax.diffusion import VE, VP, Objective, Sampler, SubVP, named_sde
-from sgm_jax.rows.settings import Budget
 from sgm_jax.runtime.batches import even_chunks
 from sgm_jax.series import TSGM, FastSeries, TSGMNetwork, TSGMTraining
 from sgm_jax.tables import FastTable, FineTuning, STaSy, STaSyNetwork, STaSyTraining

@@ -8,7 +8,6 @@ from sgm_jax import InputError
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.fitting import fit_codec
 from sgm_jax.privacy.owners import Grouping, Owners
-from sgm_jax.privacy.splits import split_by_owner
 from sgm_jax.training.holdout import choose_holdout
 
 PEOPLE = 90
@@ -137,7 +136,7 @@ def ordinary_tables(rng, n=1200):
 @pytest.mark.parametrize("name", ordinary_tables(np.random.default_rng(0)))
 def test_repeats_with_an_ordinary_cause_mark_no_owner(name, seed):
     encoded = fit_codec(pd.DataFrame(ordinary_tables(np.random.default_rng(seed))[name]))
-    assert [(own.reason, own.own) for own in encoded.owners.groupings] == [] and not encoded.left_out
+    assert [(own.reason, own.own_columns) for own in encoded.owners.groupings] == [] and not encoded.left_out
 
 
 def test_a_manager_is_not_the_owner_of_named_staff_and_keeps_one_id():

@@ -9,7 +9,6 @@ import pytest
 
 import sgm_jax
 from sgm_jax.series import TSGM, TSGMNetwork, TSGMTraining
-from sgm_jax.series.fast.fitting import fit_engine
 from sgm_jax.series.fit import plan_series
 from sgm_jax.tables import FineTuning, STaSy, STaSyNetwork, STaSyTraining
 from sgm_jax.tables.fit import plan_table

@@ -5,9 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 from pandas.api.types import is_integer_dtype
 
-from sgm_jax.data.codec.codec import Codec, Column, Values
+from sgm_jax.data.codec.codec import Codec
+from sgm_jax.data.codec.column import Column
+from sgm_jax.data.codec.rules import HALF_STEP
+from sgm_jax.data.codec.stages import ObservedColumns
 from sgm_jax.data.columns.categories import RARE, CategoryType
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.errors import InputError
@@ -27,40 +31,42 @@ def given_frame(given: Given, count: int | None) -> pd.DataFrame:
     return frame.reset_index(drop=True)
 
 
-def given_values(codec: Codec, given: pd.DataFrame) -> Values:
-    """NaN where a cell is free. Refuses what the model knows nothing about."""
+def observe_given(codec: Codec, given: pd.DataFrame) -> ObservedColumns:
+    """Refuses what the model knows nothing about."""
     require_columns([column.name for column in codec.columns], given.columns)
-    values = [
-        _checked(column, given) if column.name in given else np.full(len(given), np.nan) for column in codec.columns
-    ]
+    free = np.full(len(given), np.nan)
+    observed = ObservedColumns([_checked(column, given) if column.name in given else free for column in codec.columns])
     for rule in codec.rules:
         step = max((extent.step for index in rule.columns if (extent := codec.columns[index].extent)), default=0)
-        if (broken := rule.broken(values, 0.501 * step + 1e-9)).any():
+        if (broken := rule.broken(observed, HALF_STEP * step + 1e-9)).any():
             raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {rule.text!r}")
-    return values
+    return observed
 
 
-def known_values(codec: Codec, frame: pd.DataFrame) -> Values:
-    """NaN where a cell is missing. A level that the model doesn't have counts as a rare one, or else as missing."""
-    known = codec.encode(frame)
-    for values, column_type in zip(known, (column.type for column in codec.columns), strict=True):
-        if isinstance(column_type, CategoryType):
-            values[values == RARE] = len(column_type.levels) - 1 if column_type.pooled else np.nan
-    return known
+def observe_filled(codec: Codec, frame: pd.DataFrame) -> ObservedColumns:
+    """The cells that aren't missing. A level that the model doesn't have counts as a rare one, or else as missing."""
+    observed = ObservedColumns(codec.encode(frame))
+    for cells, column in zip(observed, codec.columns, strict=True):
+        if isinstance(column.type, CategoryType):
+            cells[cells == RARE] = len(column.type.levels) - 1 if column.type.pooled else np.nan
+    return observed
 
 
-def barred_sources(codec: Codec, fixed: Values) -> dict[int, np.ndarray]:
-    """For each field that a fixed column is looked up from, the tokens that would give another value."""
-    barred: dict[int, np.ndarray] = {}
-    for column, wanted in zip(codec.columns, fixed, strict=True):
-        if column.lookup and not column.lookup.part and not np.isnan(wanted).all():
-            source = codec.columns[column.lookup.source]
-            if not source.computed and len(source.fields) == 1 and not (field := source.fields[0]).marginal:
-                levels = np.array([*field.levels, *[np.nan] * field.missing])
-                others = (column.lookup.apply(levels, source.type) != wanted[:, None]) & column.lookup.settles(levels)
-                place = codec.field_columns.index(column.lookup.source)
-                barred[place] = barred.get(place, False) | (others & ~np.isnan(wanted[:, None]))
-    return barred
+def forbidden_tokens(codec: Codec, observed: ObservedColumns) -> dict[int, Bool[np.ndarray, "row token"]]:
+    """For each field that an observed column is looked up from, the tokens that would give another value."""
+    forbidden: dict[int, np.ndarray] = {}
+    for column, wanted in zip(codec.columns, observed, strict=True):
+        lookup = column.lookup
+        if lookup is None or lookup.part or np.isnan(wanted).all():
+            continue
+        source = codec.columns[lookup.source]
+        if source.computed or source.by_weeks or not source.fields or source.fields[0].marginal:
+            continue
+        levels = source.fields[0].token_values()
+        gives_another = (lookup.apply(levels, source.type) != wanted[:, None]) & lookup.settles(levels)
+        place = codec.field_columns.index(lookup.source)
+        forbidden[place] = forbidden.get(place, False) | (gives_another & ~np.isnan(wanted[:, None]))
+    return forbidden
 
 
 def fill(frame: pd.DataFrame, columns: Sequence[Column], drawn: pd.DataFrame) -> pd.DataFrame:

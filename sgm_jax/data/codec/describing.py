@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Column, Values
+from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.rules import parse_rules
+from sgm_jax.data.codec.stages import ColumnValues
 from sgm_jax.data.columns.categories import CategoryType
 from sgm_jax.data.columns.dates import DateType, placeholder_dates
 from sgm_jax.data.columns.inference import KINDS, Kind, in_dtype_of, infer_type
@@ -35,7 +36,7 @@ class Hints:
     """The columns that are nobody's secret."""
 
 
-def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], Values]:
+def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], ColumnValues]:
     """Each column's form and values. A category still has all of its levels, however rare."""
     check_frame(frame)
     require_columns(frame.columns, [*hints.kinds, *hints.public, *(by_column(hints.missing).keys() - {None})])
@@ -44,7 +45,7 @@ def describe_columns(frame: pd.DataFrame, hints: Hints) -> tuple[list[Column], V
     described = [_describe(cells, hints.kinds.get(name), hints) for name, cells in frame.items()]
     for index in _ruled_as_numbers(frame, [column for column, _ in described], hints):
         described[index] = _describe(frame.iloc[:, index], "number", hints)
-    return [column for column, _ in described], [values for _, values in described]
+    return [column for column, _ in described], ColumnValues([values for _, values in described])
 
 
 def require_restorable(column: Column, cells: pd.Series, values: np.ndarray) -> None:

@@ -4,7 +4,7 @@ Such a column is its formula plus a remainder, and only the remainder is modelle
 constant; a bill that adds one of a few fees to its items leaves a category.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg.blas import dtpsv
 
 from sgm_jax.data.codec.marginal import grid_step
+from sgm_jax.data.codec.stages import ByColumn
 
 _SAMPLE_ROWS = 3000
 _MAX_PRODUCT_COLUMNS, _MAX_EARLIER_DATES = 60, 30
@@ -24,14 +25,18 @@ class Formula:
     product: bool = False
     exact: bool = False
 
-    def apply(self, column: Callable[[int], np.ndarray]) -> np.ndarray | float:
-        parts = [weight * column(index) for index, weight in self.terms]
-        return np.prod(parts, 0) if self.product else sum(parts, 0.0)
+    @property
+    def columns(self) -> list[int]:
+        return [index for index, _ in self.terms]
 
-    def remainder(self, values: np.ndarray, column: Callable[[int], np.ndarray]) -> np.ndarray:
+    def apply(self, columns: ByColumn) -> np.ndarray | float:
+        terms = [weight * columns[index] for index, weight in self.terms]
+        return np.prod(terms, 0) if self.product else sum(terms, 0.0)
+
+    def remainder(self, values: np.ndarray, columns: ByColumn) -> np.ndarray:
         if not self.terms:
             return values
-        left = values - self.apply(column)
+        left = values - self.apply(columns)
         if self.exact and not np.isnan(left).all():
             constant = np.nanmedian(left) if np.nanmin(left) * np.nanmax(left) > 0 else 0.0
             return np.where(np.isnan(left), np.nan, constant if abs(constant) > _slack(values) else 0.0)
@@ -102,7 +107,7 @@ def _near_one(weights: np.ndarray) -> list[int]:
 
 
 def _terms_of(formulas: Mapping[int, Formula]) -> set[int]:
-    return {index for formula in formulas.values() for index, _ in formula.terms}
+    return {index for formula in formulas.values() for index in formula.columns}
 
 
 def find_offsets(dates: Mapping[int, np.ndarray]) -> dict[int, Formula]:
@@ -142,7 +147,7 @@ def _test_weights(
     """Tries a regression's weights as a sum of whole columns, and then its weightiest column as a change of unit."""
     total, signs = _total_first(target, signs, used)
     formula = Formula(tuple(signs.items()))
-    if signs and _missing_within(base := np.asarray(formula.apply(values.__getitem__)), values[total]):
+    if signs and _missing_within(base := np.asarray(formula.apply(values)), values[total]):
         left = values[total] - base
         if np.nanmax(left) - np.nanmin(left) <= _slack(values[total]):
             return {total: Formula(formula.terms, exact=True)}
@@ -181,7 +186,7 @@ def _find_products(free: list[int], sample: np.ndarray, values: Mapping[int, np.
 
 def _holds(formula: Formula, target: np.ndarray, values: Mapping[int, np.ndarray]) -> bool:
     """Up to a constant and the target's own rounding."""
-    base = np.asarray(formula.apply(values.__getitem__))
+    base = np.asarray(formula.apply(values))
     rounding = 1.05 * grid_step(target[~np.isnan(target)]) + _slack(target)
     return _missing_within(base, target) and bool(np.nanmax(target - base) - np.nanmin(target - base) <= rounding)
 

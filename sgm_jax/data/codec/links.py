@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Column, Link, Values
+from sgm_jax.data.codec.column import Column, Link
+from sgm_jax.data.codec.stages import ColumnValues
 from sgm_jax.data.columns.categories import CategoryType
 from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.privacy.linking import combinations
@@ -15,7 +16,7 @@ MOST_EXCEPTIONS = 0.25
 _SEARCHED_ROWS = 100_000
 
 
-def find_links(frame: pd.DataFrame, columns: list[Column], values: Values) -> list[Column]:
+def find_links(frame: pd.DataFrame, columns: list[Column], values: ColumnValues) -> list[Column]:
     """Links each identifier that repeats to the category that it matches one to one, or else to the coarsest
     identifier that settles it."""
     rows = np.random.default_rng(0).permutation(len(frame))[:_SEARCHED_ROWS]

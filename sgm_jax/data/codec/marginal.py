@@ -23,6 +23,11 @@ class Extent:
     high: float
     step: float
 
+    @property
+    def width(self) -> float:
+        """Or 1 if it has none, so that it can be divided by."""
+        return self.high - self.low or 1.0
+
     def snap(self, values: np.ndarray) -> np.ndarray:
         if not self.step:
             return values

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Column, Values
+from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.marginal import grid_step
+from sgm_jax.data.codec.stages import ColumnValues
 from sgm_jax.data.columns.categories import CategoryType
 from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.data.columns.inference import infer_type
@@ -35,18 +36,15 @@ def as_names(names: Any) -> tuple[Any, ...]:
 def find_owners(
     frame: pd.DataFrame,
     columns: Sequence[Column],
-    values: Values,
+    values: ColumnValues,
     hints: Hints,
     entity: Grouping | None = None,
     series: bool = False,
-    time: Any = None,
 ) -> Owners:
     """In a `series`, a run of equal cells is no sign of an owner, and what all share at one time is nobody's."""
     if both := set(hints.owner) & set(hints.public):
         raise InputError(f"column {both.pop()!r} can't be both the owner and public")
     traits = [_trait(column, column.cells(frame), own, hints) for column, own in zip(columns, values, strict=True)]
-    if series:
-        traits = [replace(own, public=True) if own.name == time else own for own in traits]
     traits += _index_traits(frame, hints)
     known, names = [with_own_columns(entity, traits)] if entity else [], [trait.name for trait in traits]
     if not hints.owner:
@@ -103,7 +101,7 @@ def _trait(column: Column, cells: pd.Series, values: np.ndarray, hints: Hints) -
     else:
         dated = column_type.kind == "datetime" or _are_years(distinct) or names_a_quantity(name) or names_a_thing(name)
         thing = crowded and dated and _is_regular(distinct)
-    return Trait(name, values, role, len(distinct), thing or name in hints.public)
+    return Trait(name, values, role, len(distinct), thing or name in hints.public or column.role == "time")
 
 
 def _key_role(column_type: IdentifierType) -> Role:

@@ -15,7 +15,7 @@ MARGIN = 0.25
 
 
 @dataclass(frozen=True)
-class Reserve:
+class PoolBound:
     """Outside the pool, the number stays from low to high."""
 
     category: int
@@ -30,11 +30,11 @@ class Reserve:
         )
 
 
-def find_reserves(
+def find_pool_bounds(
     pools: Mapping[int, float], numbers: Mapping[int, Owners], values: Sequence[np.ndarray]
-) -> tuple[Reserve, ...]:
+) -> tuple[PoolBound, ...]:
     """`pools` has each pooled column's last level."""
-    reserves = []
+    pool_bounds = []
     for number, owners in numbers.items() if pools else ():
         column, (lowest, highest) = values[number], owners.bounds(values[number])
         # The cheap test first: the pool must hold the extremes.
@@ -45,5 +45,5 @@ def find_reserves(
                 low, high = owners.bounds(others)
                 low, high = low - MARGIN * (high - low), high + MARGIN * (high - low)
                 if low < high and (lowest < low or highest > high):
-                    reserves.append(Reserve(category, pools[category], number, low, high))
-    return tuple(reserves)
+                    pool_bounds.append(PoolBound(category, pools[category], number, low, high))
+    return tuple(pool_bounds)

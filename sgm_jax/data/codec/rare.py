@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.codec import Column, Values
+from sgm_jax.data.codec.column import Column
+from sgm_jax.data.codec.stages import ColumnValues
 from sgm_jax.data.columns.categories import RARE, CategoryType
 from sgm_jax.data.columns.identifiers import IdentifierType, fit_identifier_type
 from sgm_jax.data.columns.names import Scalar, unused_name
@@ -13,7 +14,7 @@ from sgm_jax.data.identifiers.in_text import FEW_LEVELS
 from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_thing
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
-from sgm_jax.privacy.splits import thinned
+from sgm_jax.privacy.units import thinned
 
 POOL = "Other (rare)"
 MIN_COMMON_SHARE = 0.25
@@ -22,7 +23,9 @@ MOST_LEFT_OUT = 0.1
 """If more rows hold a level too rare for a pool, they stay, and only that cell is hidden from the networks."""
 
 
-def protect(frame: pd.DataFrame, columns: list[Column], values: Values, owners: Owners) -> tuple[list[Column], Values]:
+def protect(
+    frame: pd.DataFrame, columns: list[Column], values: ColumnValues, owners: Owners
+) -> tuple[list[Column], ColumnValues]:
     """A level that is too rare even for a pool is left as `RARE`."""
     keys = {name for grouping in owners.groupings for name in grouping.keys}
 
@@ -40,10 +43,10 @@ def protect(frame: pd.DataFrame, columns: list[Column], values: Values, owners: 
         return column, array
 
     pairs = list(map(protected, columns, values))
-    return [column for column, _ in pairs], [array for _, array in pairs]
+    return [column for column, _ in pairs], ColumnValues([array for _, array in pairs])
 
 
-def rows_to_learn(columns: list[Column], values: Values, owners: Owners) -> tuple[np.ndarray, dict[str, int]]:
+def rows_to_learn(columns: list[Column], values: ColumnValues, owners: Owners) -> tuple[np.ndarray, dict[str, int]]:
     """A mask over a table's rows, and how many it leaves out for each reason."""
     count = len(values[0])
     kept = thinned(owners, count)

@@ -1,8 +1,7 @@
-"""Rules that every row obeys, such as `low <= high` or `total = a + b`: parsing, finding and enforcing them."""
+"""Rules that every row obeys, such as `low <= high` or `total = a + b`: parsing and finding them."""
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,10 +9,11 @@ from typing import Literal
 import numpy as np
 
 from sgm_jax.data.codec.formulas import Formula
-from sgm_jax.data.codec.marginal import Extent
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.errors import InputError
 
+HALF_STEP = 0.501
+"""How far off its grid, in steps, an equation may come out by rounding alone."""
 _Linear = dict[int | None, float]
 """Weights by column, with the constant under None."""
 
@@ -30,19 +30,19 @@ class Rule:
 
     @property
     def columns(self) -> set[int]:
-        return {index for index, _ in (*self.left.terms, *self.right.terms)}
+        return {*self.left.columns, *self.right.columns}
 
     def excess(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        left, right = (np.asarray(side.apply(values.__getitem__)) for side in (self.left, self.right))
+        left, right = (np.asarray(side.apply(values)) for side in (self.left, self.right))
         excess = left + self.constant - right
         return np.where(np.abs(excess) <= 1e-14 * (np.abs(left) + np.abs(right)), 0, excess)
 
     def broken(self, values: Sequence[np.ndarray], rounding: float = 0.0) -> np.ndarray:
         """A row with a missing cell breaks no rule on it."""
         excess = self.excess(values)
-        return (
-            np.abs(excess) > rounding if self.relation == "=" else excess >= 0 if self.relation == "<" else excess > 0
-        )
+        if self.relation == "=":
+            return np.abs(excess) > rounding
+        return excess >= 0 if self.relation == "<" else excess > 0
 
 
 def parse_rules(text: str, names: Sequence[object]) -> list[Rule]:
@@ -97,37 +97,6 @@ def _likely_orderings(sample: np.ndarray) -> np.ndarray:
 def _unimplied(below: np.ndarray) -> np.ndarray:
     steps = below[:, below.any(0) & below.any(1)], below[below.any(0) & below.any(1)]
     return below & (steps[0].astype(np.float32) @ steps[1].astype(np.float32) == 0)
-
-
-def repair(
-    rules: Sequence[Rule],
-    values: Sequence[np.ndarray],
-    extents: Mapping[int, Extent],
-    movable: Mapping[int, np.ndarray],
-) -> dict[int, np.ndarray]:
-    """One pass that moves a cell of each broken inequality to the boundary. Gives the columns that it changed.
-
-    The ends of a chain move first, so that a day's high and low give way to its open and close.
-    """
-    values, changed = list(values), {}
-    sides = Counter(
-        (index, side) for rule in rules for side in ("left", "right") for index, _ in getattr(rule, side).terms
-    )
-    for rule in (rule for rule in rules if rule.relation != "="):
-        terms = [(i, w, sides[i, "right"]) for i, w in rule.left.terms] + [
-            (i, -w, sides[i, "left"]) for i, w in rule.right.terms
-        ]
-        for in_range in (True, False):
-            for index, weight, _ in sorted((term for term in terms if term[0] in movable), key=lambda term: term[2]):
-                extent, broken = extents[index], rule.broken(values) & movable[index]
-                if broken.any():
-                    moved = list(values)
-                    moved[index] = extent.snap(values[index] - rule.excess(values) / weight)
-                    nudge = np.sign(weight) * (extent.step or 1e-9 * (1 + np.abs(moved[index])))
-                    target = extent.snap(moved[index] - nudge * rule.broken(moved))
-                    allowed = broken & ~(extent.excludes(target) & in_range)
-                    values[index] = changed[index] = np.where(allowed, target, values[index])
-    return changed
 
 
 def _rule(text: str, left: ast.expr, operator: ast.cmpop, right: ast.expr, places: dict[str, int]) -> Rule:

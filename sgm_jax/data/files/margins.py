@@ -19,14 +19,14 @@ _MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
-class Extent:
+class TableRegion:
     rows: np.ndarray
     names: dict[int, str]
     """For each of the grid's columns that is in the table. Empty where it has none."""
     skipped: list[str]
 
 
-def find_table(grid: Grid, text: pd.DataFrame, file: Path, header: bool | None) -> Extent:
+def find_table(grid: Grid, text: pd.DataFrame, file: Path, header: bool | None) -> TableRegion:
     """`text` is the grid's, tidied."""
     filled = (text != "").to_numpy()
     if not filled.any():
@@ -63,7 +63,7 @@ def find_table(grid: Grid, text: pd.DataFrame, file: Path, header: bool | None) 
         _require_no_overflow(grid, filled, body, usual, file)
     _require_no_shift(grid, text, body, file)
     skipped = [f"{count:,} {what}" for what, count in counted.items() if count]
-    return Extent(body, {int(place): names[place] for place in np.flatnonzero(used)}, skipped)
+    return TableRegion(body, {int(place): names[place] for place in np.flatnonzero(used)}, skipped)
 
 
 def _cells(text: pd.DataFrame, rows: np.ndarray) -> np.ndarray:

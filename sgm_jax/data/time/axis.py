@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Discriminator
 
-from sgm_jax.data.codec.codec import Column
+from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.describing import require_restorable
 from sgm_jax.data.columns.dates import DAY, DateType
 from sgm_jax.data.columns.dtypes import zone_from
@@ -97,6 +97,6 @@ def _time_column(cells: pd.Series, kind: Kind | None, date_format: str | None) -
     column_type = infer_time_type(cells, kind, date_format)
     if not isinstance(column_type, NumberType | DateType):
         raise InputError(f"column {cells.name!r} holds hardly any times; pass another as --time")
-    column = Column(cells.name, column_type)
+    column = Column(cells.name, column_type, role="time")
     require_restorable(column, cells, column.encode(cells.to_frame()))
     return column

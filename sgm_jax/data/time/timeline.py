@@ -5,6 +5,7 @@ Friday and a Monday are neighbours.
 """
 
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,14 @@ from sgm_jax.data.time.axis import TimeAxis
 from sgm_jax.privacy.owners import Grouping, Owners
 
 YEAR = 365.2425 * DAY
+Cycle = Literal["day", "week", "year", "trend"]
+CYCLES: tuple[Cycle, ...] = get_args(Cycle)
+"""The last axis of `Timeline.phases`. The trend goes round once, over the data's span."""
+_CYCLE_SECONDS: dict[Cycle, float] = {"day": DAY, "week": WEEK, "year": YEAR}
+LONGEST_REGULAR_GAP, LONG_GAP_FACTOR = 3.0, 10
+"""A gap is long beyond this many steps of a regular grid, or else this many times the 95th percentile."""
+_COMMON_GAP_SHARE = 0.4
+"""With fewer gaps than this of one size, the grid's step is the times' own precision."""
 REGULAR_SHARE = 0.8
 """With at least this share of gaps one step long, the rest are taken for lost rows."""
 
@@ -63,55 +72,53 @@ class Timeline:
         return self.starts.quantile((generator.permutation(count) + generator.random(count)) / count * fitting)
 
     @property
-    def cycles(self) -> tuple[bool, bool, bool, bool]:
-        """Whether the data can show a daily, a weekly and a yearly pattern, and a trend."""
-        dated, span, gap = (
-            self._seconds > 0,
-            (self.span.high - self.span.low) * self._seconds,
-            self.usual_gap * self.grid.step * self._seconds,
-        )
-        return (
-            dated and gap < DAY < span / 2,
-            dated and gap < WEEK < span / 3,
-            dated and gap < YEAR / 2 and span > YEAR,
-            bool(self.axis.columns),
-        )
+    def cycles(self) -> tuple[Cycle, ...]:
+        """Those that the data is fine enough and long enough to show a pattern in."""
+        span = (self.span.high - self.span.low) * self._seconds
+        gap = self.usual_gap * self.grid.step * self._seconds
+        shown: dict[Cycle, bool] = {
+            "day": gap < DAY and span > 2 * DAY,
+            "week": gap < WEEK and span > 3 * WEEK,
+            "year": gap < YEAR / 2 and span > YEAR,
+            "trend": bool(self.axis.columns),
+        }
+        return tuple(cycle for cycle in CYCLES if shown[cycle])
 
     @property
     def periods(self) -> tuple[int, ...]:
-        """The positions in the two shortest of its cycles, where those are whole numbers."""
-        steps = np.array([DAY, WEEK, YEAR]) / (self.grid.step * self._seconds or np.nan)
+        """The positions in each of its cycles, shortest first, where those are whole numbers."""
+        if not (self.regular and self._seconds):
+            return ()
+        steps = {cycle: seconds / (self.grid.step * self._seconds) for cycle, seconds in _CYCLE_SECONDS.items()}
         if self.grid.slots:
-            steps[:2] = len(np.unique(np.array(self.grid.slots) % round(steps[0]))), len(self.grid.slots)
-        usable = np.array(self.cycles[:3]) & (np.abs(steps - steps.round()) < 1e-6) & (steps > 1) & self.regular
-        return tuple(round(count) for count in steps[usable][:2])
+            steps["day"] = len(np.unique(np.array(self.grid.slots) % round(steps["day"])))
+            steps["week"] = len(self.grid.slots)
+        counts = [count for cycle, count in steps.items() if cycle in self.cycles]
+        return tuple(round(count) for count in counts if count > 1 and abs(count - round(count)) < 1e-6)
 
     def phases(self, positions: np.ndarray) -> np.ndarray:
         """How far each is through its day, its week, its year and the data's span, on a new last axis."""
         moments = self.moments(positions.ravel())
         seconds = self.axis.local(moments) * self._seconds
         turns = [seconds / DAY % 1, (seconds - MONDAY) / WEEK % 1, seconds / YEAR % 1]
-        through = (moments - self.span.low) / (self.span.high - self.span.low or 1)
+        through = (moments - self.span.low) / self.span.width
         return np.stack([*turns, through], -1).reshape(*positions.shape, 4).astype(np.float32)
 
     @property
     def phase_rates(self) -> np.ndarray:
         """The change in `phases` over one position."""
-        periods = np.array([DAY, WEEK, YEAR])
-        return self.grid.step * np.append(self._seconds / periods, 1 / (self.span.high - self.span.low or 1))
+        periods = np.array(list(_CYCLE_SECONDS.values()))
+        return self.grid.step * np.append(self._seconds / periods, 1 / self.span.width)
 
     def describe(self) -> str:
         if not self.axis.columns:
             return "none; rows are taken in order"
         gap = self.usual_gap * self.grid.step
-        size = (
-            f"{gap:g} month(s)"
-            if self._seconds > 1
-            else str(pd.Timedelta(gap, "s")).removeprefix("0 days ").removesuffix(" 00:00:00")
-            if self._seconds
-            else f"{gap:g}"
-        )
-        skipping = ", skipping the parts of the week that have no rows" * bool(self.grid.slots)
+        if self._seconds == 1:
+            size = str(pd.Timedelta(gap, "s")).removeprefix("0 days ").removesuffix(" 00:00:00")
+        else:
+            size = f"{gap:g} month(s)" if self._seconds else f"{gap:g}"
+        skipping = ", skipping the parts of the week that have no rows" if self.grid.slots else ""
         return f"every {size}{skipping}" if self.regular else f"irregular, typically {size} apart{skipping}"
 
     @property
@@ -130,12 +137,8 @@ def fit_timeline(axis: TimeAxis, frame: pd.DataFrame, entities: np.ndarray | Non
         moments[order] = np.arange(len(order))  # other entities' rows may lie between an entity's own
     follows = np.diff(groups[order]) == 0
     grid = _fit_grid(axis, moments, np.diff(moments[order])[follows])
-    if (
-        getattr(axis.type, "zone", None)
-        and grid.step < DAY
-        and not grid.slots
-        and not getattr(axis.type, "day_of_month", None)
-    ):
+    zoned = isinstance(axis.type, DateType) and axis.type.zone and not axis.type.day_of_month
+    if zoned and grid.step < DAY and not grid.slots:
         axis = replace(axis, universal=True)
         moments = axis.moments(frame)
         order = np.lexsort((moments, groups))
@@ -145,7 +148,7 @@ def fit_timeline(axis: TimeAxis, frame: pd.DataFrame, entities: np.ndarray | Non
     gaps = gaps[gaps > 0] if (gaps > 0).any() else np.ones(1)
     regular = bool(np.mean(gaps == 1) >= REGULAR_SHARE)
     starts = positions if entities is None else positions[np.append(True, ~follows)]
-    longest = 3.0 if regular else 10 * float(np.quantile(gaps, 0.95))
+    longest = LONGEST_REGULAR_GAP if regular else LONG_GAP_FACTOR * float(np.quantile(gaps, 0.95))
     span = fit_extent(moments, Owners() if entities is None else Owners((Grouping(entities, "the entity"),)))
     return Timeline(axis, grid, regular, float(np.median(gaps)), longest, span, fit_marginal(starts, Owners()))
 
@@ -154,22 +157,27 @@ def _fit_grid(axis: TimeAxis, moments: np.ndarray, gaps: np.ndarray) -> TimeGrid
     gaps = gaps[gaps > 0]
     if len(gaps) == 0:
         return TimeGrid()
-    usual = np.abs(gaps / np.quantile(gaps, 0.4, method="lower") - 1) < 1e-4
-    step = float(f"{gaps[usual].mean():.12g}")
-    if usual.mean() < 0.4:
+    usual = np.abs(gaps / np.quantile(gaps, _COMMON_GAP_SHARE, method="lower") - 1) < 1e-4
+    if usual.mean() < _COMMON_GAP_SHARE:
         return TimeGrid(grid_step(np.unique(moments)) or 1.0)
-    grid = TimeGrid(
-        step,
-        float(np.quantile((moments - MONDAY) % step, 0.5, method="lower") + MONDAY)
-        if axis.type.kind == "datetime"
-        else float(np.quantile((moments / step).round(6) % 1, 0.5, method="lower") * step),
-    )
-    dated = isinstance(axis.type, DateType) and not axis.type.day_of_month
-    steps = grid.positions(moments)
-    if not dated or DAY % step or step < 1 or np.any(steps % 1) or np.ptp(moments) < 3 * DAY:
-        return grid
-    weekday, time_of_day = np.divmod(steps.astype(int) % round(WEEK / step), round(DAY / step))
-    weekdays = np.unique(weekday) if np.ptp(moments) > 3 * WEEK else np.arange(7)
-    times = np.unique(time_of_day) if len(moments) > 3 * len(np.unique(time_of_day)) else np.arange(round(DAY / step))
-    slots = (weekdays[:, None] * round(DAY / step) + times).ravel()
-    return grid if len(slots) == round(WEEK / step) else replace(grid, slots=tuple(slots.tolist()))
+    step = float(f"{gaps[usual].mean():.12g}")
+    if axis.type.kind == "datetime":
+        origin = np.quantile((moments - MONDAY) % step, 0.5, method="lower") + MONDAY
+    else:
+        origin = np.quantile((moments / step).round(6) % 1, 0.5, method="lower") * step
+    grid = TimeGrid(step, float(origin))
+    in_seconds = isinstance(axis.type, DateType) and not axis.type.day_of_month
+    return replace(grid, slots=_weekly_slots(grid, moments)) if in_seconds else grid
+
+
+def _weekly_slots(grid: TimeGrid, moments: np.ndarray) -> tuple[int, ...]:
+    """A weekday or a time of day counts as unused only if it has had three chances to show."""
+    steps, span = grid.positions(moments), np.ptp(moments)
+    if DAY % grid.step or grid.step < 1 or np.any(steps % 1) or span < 3 * DAY:
+        return ()
+    in_a_day = round(DAY / grid.step)
+    weekday, time_of_day = np.divmod(steps.astype(int) % (7 * in_a_day), in_a_day)
+    weekdays = np.unique(weekday) if span > 3 * WEEK else np.arange(7)
+    times = np.unique(time_of_day) if len(moments) > 3 * len(np.unique(time_of_day)) else np.arange(in_a_day)
+    slots = (weekdays[:, None] * in_a_day + times).ravel()
+    return () if len(slots) == 7 * in_a_day else tuple(slots.tolist())

@@ -1,7 +1,8 @@
-"""How the fast recipe sees a channel: as steps from the last row where it is persistent, and as levels elsewhere.
+"""A channel is a field that changes over time. It is drawn as steps where it is persistent, and else as levels.
 
-Each channel is two fields, `level` and `step`, and a row fills at most one. A persistent channel takes a level only
-to land on a floor, a cap or a reset, or to come back after missing cells. A missing cell fills neither.
+So each channel is two fields of the row model, `level` and `step`, and a row fills at most one. A persistent channel
+takes a level only to jump to a floor, a cap or a reset, or to come back after missing cells.
+A missing cell fills neither.
 """
 
 from dataclasses import dataclass, replace
@@ -9,46 +10,60 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, Cells, Detail, Field, fit_number_field, spikes, with_shares
+from sgm_jax.data.codec.field_fitting import Detail, fit_number_field, spikes, with_frequencies
+from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, NUMBER, Field, tokenise_fields
 from sgm_jax.data.codec.marginal import Extent, fit_extent, fit_marginal
+from sgm_jax.data.codec.stages import FieldValues, Tokenised
 from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
+from sgm_jax.rows.encoding import RowEncoding
 
-PERSISTENT_CORRELATION = 0.75
-LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, twins=0), Detail(spikes=1, twins=1)
+LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, references=0), Detail(spikes=1, references=1)
+LAST_STEP = 0
+"""What a step's one reference points to."""
+_PERSISTENT_SPEARMAN, _PERSISTENT_PEARSON = 0.75, 0.65
+"""The correlation with the row before from which a channel is drawn as steps."""
 _SAME_STEP = 1e-3
-_SAMPLE_ROWS = 50_000
+"""Steps that are this close, in typical steps, differ only by binary noise."""
+_FEWEST_PAIRS, _MOST_PAIRS = 20, 50_000
+_SMALLEST_BOUND_SHARE = 0.003
+_MOST_OFF_LATTICE = 0.2
 
 
 @dataclass(frozen=True)
 class Channel:
     level: Field
-    gappy: bool
+    may_be_missing: bool
     step: Field = ABSENT
     relative: bool = False
     """Steps are logs of ratios, since prices move in proportion to their size."""
     extent: Extent = Extent(0.0, 0.0, 0.0)
     centre: float = 0.0
     spread: float = 1.0
-    step_size: float = 1.0
+    typical_step: float = 1.0
+    lattice: tuple[float, ...] = ()
+    """The values that it keeps to, if it does: a sensor's uneven steps, say. Its steps would drift off them."""
 
     @property
     def persistent(self) -> bool:
         return self.step != ABSENT
 
-    def steps(self, values: np.ndarray, follows: np.ndarray) -> np.ndarray:
-        """NaN where a row is not reached by a step."""
-        steps = _differences(values, follows, self.relative)
-        for level in self.step.levels:
-            steps[np.abs(steps - level) < self.step_size * _SAME_STEP] = level
-        landed = np.isin(values, self.level.levels) & (steps != 0)
-        return np.where(landed | (not self.persistent), np.nan, steps)
+    @property
+    def encoding(self) -> RowEncoding:
+        return RowEncoding((self.level, self.step))
 
-    def cells(self, values: np.ndarray, follows: np.ndarray, repeats: bool) -> Cells:
-        """With `repeats`, a step may have the token "the same as the last"."""
-        steps = self.steps(values, follows)
-        level = self.level.split(np.where(np.isnan(steps), values, np.nan), [].__getitem__)
-        last = _last_steps(steps) if repeats else np.full(len(steps), np.nan)
-        return Cells(*map(np.column_stack, zip(level, self.step.split(steps, lambda _: last), strict=True)))
+    def levels_and_steps(self, values: np.ndarray, follows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each is NaN where the row is not reached that way."""
+        steps = _differences(values, follows, self.relative)
+        for spike in self.step.levels:
+            steps[np.abs(steps - spike) < self.typical_step * _SAME_STEP] = spike
+        jumped = np.isin(values, self.level.levels) & (steps != 0)
+        steps = np.where(jumped | (not self.persistent), np.nan, steps)
+        return np.where(np.isnan(steps), values, np.nan), steps
+
+    def tokenise(self, levels: np.ndarray, steps: np.ndarray, may_repeat: bool) -> Tokenised:
+        """If it `may_repeat`, a step can have the token "the same as the last"."""
+        last_steps = _last_steps(steps) if may_repeat else np.full(len(steps), np.nan)
+        return tokenise_fields(self.encoding.fields, FieldValues([levels, steps]), {LAST_STEP: last_steps})
 
 
 def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: Owners) -> Channel:
@@ -58,32 +73,53 @@ def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: O
     present, differences = values[~np.isnan(values)], _differences(values, follows, relative=False)
     extent = fit_extent(values, owners)
     inside = np.clip(present, extent.low, extent.high)
-    channel = Channel(
-        field, field.missing, extent=extent, centre=float(extent.snap(inside.mean())), spread=float(inside.std()) or 1.0
-    )
-    pairs = np.flatnonzero(~np.isnan(differences))
-    pairs = pairs[:: max(1, len(pairs) // _SAMPLE_ROWS)]
-    if len(pairs) < 20 or not owners.enough(differences):
-        return channel
-    now, before = (np.clip(values[rows], extent.low, extent.high) for rows in (pairs, pairs - 1))
-    moves = np.abs(now - before)
-    channel = replace(channel, step_size=_typical(moves) or channel.spread)
-    # Ranks alone would take a quiet floor that drifts for persistence, when the spikes above it have none.
-    alike = _correlation(now, before) > PERSISTENT_CORRELATION and _correlation(now, before, "pearson") > 0.65
-    if not field.marginal or not alike:
-        return channel
+    centre, spread = float(extent.snap(inside.mean())), float(inside.std()) or 1.0
+    channel = Channel(field, field.missing, extent=extent, centre=centre, spread=spread)
 
-    relative = bool(present.min() > 0 and np.mean(moves == 0) < 0.05 and _correlation(moves, before) > 0.3)
-    channel = replace(
-        channel, level=Field(_landings(values, differences, extent, owners)), step=Field(), relative=relative
-    )
-    steps = channel.steps(values, follows)
-    step = fit_number_field(steps[follows], owners.take(follows), {0: _last_steps(steps)[follows]}, STEP_DETAIL)
-    levels = np.where(np.isnan(steps), values, np.nan)[follows]
+    later_rows = np.flatnonzero(~np.isnan(differences))
+    later_rows = later_rows[:: max(1, len(later_rows) // _MOST_PAIRS)]
+    if len(later_rows) < _FEWEST_PAIRS or not owners.enough(differences):
+        return channel
+    now, before = (np.clip(values[rows], extent.low, extent.high) for rows in (later_rows, later_rows - 1))
+    channel = replace(channel, typical_step=_typical(np.abs(now - before)) or spread)
+    if not field.marginal or not _is_persistent(now, before):
+        return channel
+    relative = bool(present.min() > 0 and _moves_in_proportion(now, before))
+    jumps = Field(_jump_targets(values, differences, extent, owners))
+    return _with_steps(replace(channel, level=jumps, step=Field(), relative=relative), values, follows, owners)
+
+
+def fit_lattice(field: Field) -> tuple[float, ...]:
+    """The values on which its marginal is flat, and its spikes, if those hold nearly all of its cells."""
+    if not field.marginal:
+        return ()
+    quantiles, masses = np.array(field.marginal.quantiles), np.diff(field.marginal.probabilities)
+    flat = np.diff(quantiles) == 0
+    off_lattice = field.frequencies[NUMBER] * masses[~flat].sum() / sum(field.frequencies[: field.first_reference])
+    values = np.union1d(quantiles[1:][flat], field.levels)
+    return tuple(values.tolist()) if off_lattice < _MOST_OFF_LATTICE and len(values) > 1 else ()
+
+
+def _is_persistent(now: np.ndarray, before: np.ndarray) -> bool:
+    """Ranks alone would take a quiet floor that drifts for persistence, when the spikes above it have none."""
+    by_ranks = _correlation(now, before, "spearman") > _PERSISTENT_SPEARMAN
+    return by_ranks and _correlation(now, before, "pearson") > _PERSISTENT_PEARSON
+
+
+def _moves_in_proportion(now: np.ndarray, before: np.ndarray) -> bool:
+    """As a price does: it seldom stands still, and moves further when it is higher."""
+    moves = np.abs(now - before)
+    return bool(np.mean(moves == 0) < 0.05 and _correlation(moves, before, "spearman") > 0.3)
+
+
+def _with_steps(channel: Channel, values: np.ndarray, follows: np.ndarray, owners: Owners) -> Channel:
+    levels, steps = channel.levels_and_steps(values, follows)
+    last_steps = {LAST_STEP: _last_steps(steps)[follows]}
+    step = fit_number_field(steps[follows], owners.take(follows), last_steps, STEP_DETAIL)
     # A window can open on a missing cell, so there must be a way back even if the data has few.
-    marginal = fit_marginal(values, owners) if field.missing else None
-    level = with_shares(replace(channel.level, marginal=marginal, missing=True), levels, {})
-    return replace(channel, level=level, step=step, step_size=_typical(np.abs(steps[~np.isnan(steps)])) or 1.0)
+    way_back = fit_marginal(values, owners) if channel.may_be_missing else None
+    level = with_frequencies(replace(channel.level, marginal=way_back, missing=True), levels[follows])
+    return replace(channel, level=level, step=step, typical_step=_typical(np.abs(steps)) or 1.0)
 
 
 def _differences(values: np.ndarray, follows: np.ndarray, relative: bool) -> np.ndarray:
@@ -92,12 +128,10 @@ def _differences(values: np.ndarray, follows: np.ndarray, relative: bool) -> np.
     differences[~follows | ~np.isfinite(differences)] = np.nan
     # Steps that are equal but for binary noise all take their mean, so that they count as one value.
     known = ~np.isnan(differences)
-    size = _typical(np.abs(differences[known])) or 1
-    _, group, counts = np.unique(
-        np.round(differences[known] / (size * _SAME_STEP)), return_inverse=True, return_counts=True
-    )
+    noise = (_typical(np.abs(differences[known])) or 1) * _SAME_STEP
+    _, group, counts = np.unique(np.round(differences[known] / noise), return_inverse=True, return_counts=True)
     means = np.bincount(group, differences[known]) / counts
-    differences[known] = np.where(np.abs(means) < size * _SAME_STEP, 0, means)[group]
+    differences[known] = np.where(np.abs(means) < noise, 0, means)[group]
     return differences
 
 
@@ -107,24 +141,24 @@ def _last_steps(steps: np.ndarray) -> np.ndarray:
     return np.where(last == 0, np.nan, last)
 
 
-def _landings(values: np.ndarray, differences: np.ndarray, extent: Extent, owners: Owners) -> tuple[float, ...]:
+def _jump_targets(values: np.ndarray, differences: np.ndarray, extent: Extent, owners: Owners) -> tuple[float, ...]:
     """The values that the channel moves to exactly, far more often than to those beside them."""
     arrivals = owners.tally(np.where(differences != 0, values, np.nan))
-    share = arrivals.counts / arrivals.counts.sum()
-    at_bound = np.isin(arrivals.values, [extent.low, extent.high]) & (share > 0.003)
-    peaks = spikes(arrivals, 2, large=1.0) & (share > LARGE_SHARE)
-    # On a coarse lattice every value is a peak. A reset is one that is reached from afar.
-    for place in np.flatnonzero(peaks):
+    shares = arrivals.counts / arrivals.counts.sum()
+    is_bound = np.isin(arrivals.values, [extent.low, extent.high]) & (shares > _SMALLEST_BOUND_SHARE)
+    is_reset = spikes(arrivals, most=2, large_share=1.0) & (shares > LARGE_SHARE)
+    # On a coarse lattice every value is a spike. A reset is one that is reached from afar.
+    for place in np.flatnonzero(is_reset):
         moves = np.abs(differences[values == arrivals.values[place]])
-        peaks[place] = _typical(moves) > 2 * _typical(np.abs(differences))
-    return tuple(arrivals.values[arrivals.common & (at_bound | peaks)].tolist())
+        is_reset[place] = _typical(moves) > 2 * _typical(np.abs(differences))
+    return tuple(arrivals.values[arrivals.common & (is_bound | is_reset)].tolist())
 
 
 def _typical(moves: np.ndarray) -> float:
-    """The mean size of the ordinary moves."""
+    """The mean size of those that aren't zero, with the largest tenth cut down."""
     moves = moves[moves > 0]
     return float(np.minimum(moves, np.quantile(moves, 0.9)).mean()) if len(moves) >= MIN_SUPPORT else 0.0
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, method: str = "spearman") -> float:
+def _correlation(first: np.ndarray, second: np.ndarray, method: str) -> float:
     return float(pd.DataFrame({0: first, 1: second}).corr(method).fillna(0).iloc[0, 1])

@@ -1,153 +1,188 @@
 """Fitting the fast series recipe: a row model for first rows, and the recursion for all the later ones."""
 
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from jax import Array
 
-from sgm_jax.data.codec.codec import Values
-from sgm_jax.data.codec.fields import Field, fit_number_field, split_cells, with_shares
-from sgm_jax.data.codec.fitting import Encoded
-from sgm_jax.data.time.series_codec import RowOrder, Schema, counting_up
+from sgm_jax.data.codec.field_fitting import fit_number_field, with_frequencies
+from sgm_jax.data.codec.fields import Field, tokenise_fields
+from sgm_jax.data.codec.stages import FieldValues
+from sgm_jax.data.time.fitting import EncodedSeries
+from sgm_jax.data.time.order import RowOrder
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import Owners
-from sgm_jax.privacy.splits import Split, split_by_owner, units
-from sgm_jax.rows.encoding import Layout
-from sgm_jax.rows.fitting import VALIDATION_ROWS, Examples, architecture_for, pool_of_rows, row_courses
-from sgm_jax.rows.model import DISTILLED_ROWS, Architecture, Size
-from sgm_jax.rows.settings import MOST_TRAINING_ROWS, Budget
-from sgm_jax.runtime.batches import generator_from, subkey
+from sgm_jax.privacy.units import units
+from sgm_jax.rows.fitting import DISTILLED_ROWS, Examples, distil, row_jobs, sized_model
+from sgm_jax.rows.model import Network
+from sgm_jax.rows.settings import MOST_TRAINING_ROWS, Architecture
+from sgm_jax.runtime.arrays import Weights
+from sgm_jax.runtime.batches import ceil_div
 from sgm_jax.runtime.devices import in_threads
-from sgm_jax.series.fast.calibration import calibrated
-from sgm_jax.series.fast.channel_codec import ChannelTables
-from sgm_jax.series.fast.channels import LEVEL_DETAIL, fit_channel
-from sgm_jax.series.fast.features import fit_contrasts
-from sgm_jax.series.fast.rollout import Engine, Runner
-from sgm_jax.series.fast.training import Series, distilled, recursion_course
-from sgm_jax.series.windows import held_out_rows, rows_to_train_on, window_starts
-from sgm_jax.training import Monitor, Params
-from sgm_jax.training.jobs import Course, pool_of, train_courses
+from sgm_jax.runtime.keys import generator_from, subkey
+from sgm_jax.series.fast.calibration import calibrate
+from sgm_jax.series.fast.channel_codec import ChannelCodec
+from sgm_jax.series.fast.channels import LEVEL_DETAIL, Channel, fit_channel, fit_lattice
+from sgm_jax.series.fast.features import choose_features
+from sgm_jax.series.fast.model import FastSeriesModel
+from sgm_jax.series.fast.recursion import Gap, ReaderSizes, Recursion
+from sgm_jax.series.fast.sequences import CHANNEL_ROLES, FIRST_ROW_ROLES, channel_values, first_row_context
+from sgm_jax.series.fast.settings import FastSeries, SeriesNetwork
+from sgm_jax.series.fast.training import distil_recursion, recursion_job, series_examples
+from sgm_jax.series.windows import rows_to_train_on
+from sgm_jax.training.jobs import Job, train_jobs
+from sgm_jax.training.monitor import Monitor
+from sgm_jax.training.splits import (
+    VALIDATED_ROWS,
+    hold_out_owners,
+    hold_out_stretches,
+    owners_left,
+    split_from,
+    split_rows,
+    split_windows,
+    windows_within,
+)
 
-WORK, OPENING_WORK = 5e12, 4e12
-OPENING, OPENING_PASSES = "first-", 150
-OPENING_BLOCK = 6
-"""First rows are held out in blocks of twice this. They have no steps to copy, and should keep close to the levels."""
-MAX_OPENING_ROWS = 200_000
+MOST_FIRST_ROWS = 200_000
+FIRST_ROW_HALF_BLOCK = 6
+"""First rows are held out in short blocks. They have no steps to copy, and should keep close to the levels."""
+FEWEST_VALIDATED_WINDOWS = 8
+FEWEST_PERIODS = 3
+"""A season is remembered only if some entity has more than this many of it."""
+_FEW_ROWS, _MANY_ROWS, _MANY_CHANNELS = 3000, 5000, 64
 
 
-def fit_engine(schema: Schema, order: RowOrder, encoded: Encoded) -> Engine:
-    fields, parts, follows = schema.codec.fields, schema.codec.parts(encoded.values), order.follows(schema.timeline)
-    owners, everyone = encoded.field_owners, encoded.owners.of(None)
-    channels = [fit_channel(fields[place], parts[place], follows, owners[place]) for place in schema.changing_fields]
-    if not schema.timeline.regular:
-        gaps = order.gaps(schema.timeline)
-        channels.append(fit_channel(fit_number_field(gaps, everyone, detail=LEVEL_DETAIL), gaps, follows, everyone))
+class SeriesJobs(NamedTuple):
+    recursion: Job
+    first_row: dict[Network, Job]
+
+
+def fit_fast_series(config: FastSeries, data: EncodedSeries, key: Array, monitor: Monitor) -> FastSeriesModel:
+    model = untrained_model(config, data)
+    jobs = series_jobs(model, data)
+    trained = train_jobs({"recursion": jobs.recursion, **jobs.first_row}, config.train.seconds, subkey(key, 0), monitor)
+
+    def finish_first_row() -> Weights:
+        weights: Weights = {network: trained[network] for network in jobs.first_row}
+        if not config.distil or "numbers" not in weights:
+            return weights
+        examples, split = jobs.first_row["numbers"].data
+        rows = generator_from(key).choice(split.examples, DISTILLED_ROWS)
+        return distil(model.first_row, weights, subkey(key, 1), examples.rows.tokens[rows], examples.context[rows])
+
+    def finish_recursion() -> Weights:
+        weights, (examples, split) = trained["recursion"], jobs.recursion.data
+        if config.distil:
+            weights = distil_recursion(model.recursion, weights, examples, split, config.train, subkey(key, 2))
+        if not config.train.brief:
+            weights = calibrate(model.rollout, weights, examples.sequences, split.examples, subkey(key, 3), monitor)
+        return weights
+
+    first_row, recursion = in_threads(lambda finish: finish(), (finish_first_row, finish_recursion))
+    return replace(model, weights={"first_row": first_row, "recursion": recursion})
+
+
+def untrained_model(config: FastSeries, data: EncodedSeries) -> FastSeriesModel:
+    """Everything but the weights, from all of the rows."""
+    values = data.field_values
+    first_rows = len(data.order.firsts if data.series.entity else data.order.rows)
+    first_row = sized_model(_first_row_fields(data, values), config.first_row.network, first_rows)
+    return FastSeriesModel({}, data.series, config, first_row, _recursion(config.network, data, values))
+
+
+def series_jobs(model: FastSeriesModel, data: EncodedSeries) -> SeriesJobs:
+    data = data.take(rows_to_train_on(data.order, MOST_TRAINING_ROWS))
+    values, owners = data.field_values, data.encoded.owners.of(None)
+    held_share = 0.05 if len(data.order.rows) > _MANY_ROWS else 0.1
+    return SeriesJobs(
+        _recursion_job(model, data.order, values, owners, held_share),
+        _first_row_jobs(model, data.order, values, owners, held_share),
+    )
+
+
+def _first_row_fields(data: EncodedSeries, values: FieldValues) -> list[Field]:
+    """In one long series, any row may be a first. A panel's first rows have distributions of their own."""
+    series, firsts, owners = data.series, data.order.firsts, data.field_owners
+    if series.entity is None:
+        return list(series.codec.fields)
+    fields = []
+    for place in series.fields_with(*FIRST_ROW_ROLES):
+        if series.field_roles[place] == "length" or series.codec.fields[place].ordered:
+            fields.append(fit_number_field(values[place][firsts], owners[place].take(firsts), detail=LEVEL_DETAIL))
+        else:
+            fields.append(with_frequencies(series.codec.fields[place], values[place][firsts]))
+    return fields
+
+
+def _recursion(network: SeriesNetwork, data: EncodedSeries, values: FieldValues) -> Recursion:
+    series, order, owners = data.series, data.order, data.field_owners
+    follows, fields, channels, gap = order.follows(series.timeline), series.codec.fields, list[Channel](), None
+    for place in series.fields_with(*CHANNEL_ROLES):
+        if series.field_roles[place] == "gap":
+            gap = Gap(len(channels), tuple(series.timeline.phase_rates.tolist()))
+            field, lattice = fit_number_field(values[place], owners[place], detail=LEVEL_DETAIL), tuple[float, ...]()
+        else:
+            field, lattice = fields[place], fit_lattice(fields[place])
+        channels.append(replace(fit_channel(field, values[place], follows, owners[place]), lattice=lattice))
     if not channels:
         raise InputError("no column changes within an entity, so there is no series to learn; fit it as a table")
-    opening = fields
-    if schema.entity:
-        firsts = [_refitted(*own, order.firsts) for own in zip(fields, parts, owners, strict=True)]
-        lengths = fit_number_field(order.lengths.astype(float), everyone.take(order.firsts), detail=LEVEL_DETAIL)
-        opening = (*firsts, lengths)
-    examples = len(order.firsts if schema.entity else order.rows)
-    width = 64 if len(order.rows) < 3000 else 128 if len(channels) < 64 else 256
-    architecture = Architecture(Size(width, 0), Size(width, 2))
-    tables = ChannelTables(tuple(channels), ())
-    rows = tables.centred(channel_parts(schema, order, parts))[:: -(-len(follows) // MAX_OPENING_ROWS)]
-    periods = tuple(period for period in schema.timeline.periods if 3 * period < order.lengths.max())
-    contrasts = tuple(map(tuple, fit_contrasts(tables, rows).tolist()))
-    return Engine(
-        opening, architecture_for(Layout(opening), examples), tables.channels, contrasts, architecture, periods
+
+    codec = ChannelCodec(tuple(channels))
+    rows = codec.centred([cells[_evenly_spread(len(follows))] for cells in channel_values(series, values)])
+    periods = [period for period in series.timeline.periods if FEWEST_PERIODS * period < order.lengths.max()]
+    features = choose_features(codec, rows, series.window, series.timeline.cycles, periods)
+    width = network.width or _width(len(follows), len(channels))
+    architecture = Architecture(
+        width, network.blocks, width, network.token_blocks, observed_share=0.0, token_dropout=0.0
     )
+    sizes = ReaderSizes(max(1, width * 3 // 4), network.state_width, network.reader_width)
+    return Recursion(codec, features, architecture, sizes, gap)
 
 
-def series_arrays(runner: Runner, order: RowOrder, parts: Values) -> Series:
-    schema, tables = runner.schema, runner.recursion.tables
-    changing = channel_parts(schema, order, parts)
-    rows = tables.centred(changing)
-    return Series(
-        rows,
-        *tables.targets(changing, order.follows(schema.timeline)),
-        runner.phases(order.positions, counting_up(order.lengths)),
-        runner.places(order.lengths),
-        runner.seasons(order.entities, order.positions, order, rows),
-        order.entities.astype(np.int32),
-        runner.entity_features([part[order.firsts] for part in parts]),
-    )
+def _width(rows: int, channels: int) -> int:
+    if rows < _FEW_ROWS:
+        return 64
+    return 128 if channels < _MANY_CHANNELS else 256
 
 
-def channel_parts(schema: Schema, order: RowOrder, parts: Values) -> Values:
-    return [parts[place] for place in schema.changing_fields] + (
-        [] if schema.timeline.regular else [order.gaps(schema.timeline)]
-    )
-
-
-def train_engine(
-    runner: Runner, order: RowOrder, encoded: Encoded, budget: Budget, distil: bool, key: Array, monitor: Monitor
-) -> dict[str, Any]:
-    steps, *firsts = courses = prepare(runner, order, encoded, budget)
-    trained = train_courses(courses, budget.seconds, subkey(key, 0), monitor)
-
-    def opening() -> Params:
-        weights = {course.name.removeprefix(OPENING): trained[course.name] for course in firsts}
-        if not (distil and firsts):
-            return weights
-        examples, picks = firsts[0].data, generator_from(key).choice(firsts[0].pool.members, DISTILLED_ROWS)
-        return runner.opener.distilled(weights, subkey(key, 1), examples.rows.tokens[picks], examples.context[picks])
-
-    def recursion() -> Params:
-        params = trained[steps.name]
-        params = distilled(runner.recursion, params, steps, subkey(key, 2)) if distil else params
-        if budget.brief:
-            return params
-        return calibrated(runner, params, steps.data, steps.pool.members, subkey(key, 3), monitor)
-
-    return dict(zip(("opening", "recursion"), in_threads(lambda part: part(), (opening, recursion)), strict=True))
-
-
-def prepare(runner: Runner, order: RowOrder, encoded: Encoded, budget: Budget) -> list[Course]:
-    """The recursion's course, and then those of the first rows."""
-    schema, kept = runner.schema, rows_to_train_on(order, runner.schema.entity is not None, MOST_TRAINING_ROWS)
-    order, parts = order.among(kept), schema.codec.parts([column[kept] for column in encoded.values])
-    share, follows = 0.05 if len(order.rows) > 5000 else 0.1, order.follows(schema.timeline)
-    owners = encoded.owners.of(None).take(kept)
-
-    rows = order.firsts if schema.entity else np.arange(0, len(follows), -(-len(follows) // MAX_OPENING_ROWS))
-    first_parts = [part[rows] for part in parts] + ([order.lengths.astype(float)] if schema.entity else [])
-    examples = Examples(
-        runner.opener.layout.intervals(split_cells(runner.engine.opening, first_parts)),
-        runner.opening_context(order.positions[rows]),
-    )
+def _first_row_jobs(
+    model: FastSeriesModel, order: RowOrder, values: FieldValues, owners: Owners, held_share: float
+) -> dict[Network, Job]:
+    series, encoding = model.series, model.first_row.encoding
+    rows = order.firsts if series.entity else _evenly_spread(len(order.rows))
+    first_rows = FieldValues([values[place][rows] for place in series.fields_with(*FIRST_ROW_ROLES)])
+    context = first_row_context(series, model.recursion, order.positions[rows])
+    examples = Examples(encoding.encode(tokenise_fields(encoding.fields, first_rows)), context)
+    owners = owners.take(rows)
     if owners.groupings:
-        first_rows = split_by_owner(owners.take(rows), len(rows), np.random.default_rng(0))
+        held = hold_out_owners(owners, len(rows), np.random.default_rng(0))
     else:
-        held = held_out_rows(order.entities, OPENING_BLOCK, share)[rows]
-        first_rows = Split(held, int(np.sum(~held)))
+        held = hold_out_stretches(order.entities, FIRST_ROW_HALF_BLOCK, held_share)[rows]
+    return row_jobs(
+        model.first_row, examples, split_rows(held, owners), model.config.first_row_training, prefix="first-"
+    )
 
-    def windows(held: np.ndarray) -> np.ndarray:
-        found = np.column_stack(window_starts(follows, held, schema.window))
-        return found[found[:, 1] - found[:, 0] > 1]
 
-    data, every = series_arrays(runner, order, parts), windows(np.zeros(len(follows), bool))
-    validated = max(8, VALIDATION_ROWS // schema.window)
-    if owners.groupings and not schema.entity:
+def _recursion_job(
+    model: FastSeriesModel, order: RowOrder, values: FieldValues, owners: Owners, held_share: float
+) -> Job:
+    series, follows = model.series, order.follows(model.series.timeline)
+    examples = series_examples(series, model.recursion, order, values)
+    validated = max(FEWEST_VALIDATED_WINDOWS, VALIDATED_ROWS // series.window)
+    if owners.groupings and not series.entity:
         # Owners' rows may be scattered through one long series, so rows are held out where windows can't be.
-        split = split_by_owner(owners, len(follows), np.random.default_rng(0))
-        data = data._replace(counted=np.stack([split.held_out, ~split.held_out]))
-        pool = pool_of(every, every[:0], every[split.held_out[every[:, 1] - 1]], validated, split.owners)
+        held = hold_out_owners(owners, len(follows), np.random.default_rng(0))
+        examples = examples._replace(held_out=held)
+        windows = windows_within(follows, series.window, shortest=2)
+        ending_held = windows[held[windows[:, 1] - 1]]
+        split = split_from(windows, windows[:0], ending_held, owners_left(held, owners), validated)
     else:
-        held = held_out_rows(units(owners, len(follows)) if schema.entity else order.entities, schema.window, share)
-        apart = windows(held)
-        training = apart[~held[apart[:, 0]]]
-        rest = every[~np.isin(every[:, 0], training[:, 0])]
-        pool = pool_of(training, rest, apart[held[apart[:, 0]]], validated, len(follows))
-    return [
-        recursion_course(runner.recursion, data, pool, WORK, budget),
-        *row_courses(runner.opener, examples, pool_of_rows(first_rows), OPENING_WORK, budget, OPENING, OPENING_PASSES),
-    ]
+        unit = units(owners, len(follows)) if series.entity else order.entities
+        held = hold_out_stretches(unit, series.window, held_share)
+        split = split_windows(follows, held, series.window, shortest=2, validated=validated)
+    return recursion_job(model.recursion, examples, split, model.config.train)
 
 
-def _refitted(field: Field, values: np.ndarray, owners: Owners, rows: np.ndarray) -> Field:
-    if not field.ordered:
-        return with_shares(field, values[rows], {})
-    return fit_number_field(values[rows], owners.take(rows), detail=LEVEL_DETAIL)
+def _evenly_spread(rows: int) -> np.ndarray:
+    return np.arange(0, rows, ceil_div(rows, MOST_FIRST_ROWS))

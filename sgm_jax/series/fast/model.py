@@ -1,95 +1,88 @@
-"""The default recipe for series: sampling, forecasts, imputation and likelihood from one recursion."""
+"""A fitted series: sampling, forecasts, imputation and likelihood from one first-row model and one recursion."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from annotated_types import Ge
 from jax import Array
 
-from sgm_jax.data.codec.codec import Values
-from sgm_jax.data.time.series_codec import counting_up
-from sgm_jax.diffusion import Sampler
-from sgm_jax.rows.settings import Budget
-from sgm_jax.runtime.batches import key_from, require_count, subkey
-from sgm_jax.runtime.settings import Checked
-from sgm_jax.series.fast.forecasting import Queries, summarise_paths
-from sgm_jax.series.fast.rollout import Engine, Runner, Task, runner_for
-from sgm_jax.series.model import Drawn, Request, SeriesModel, at_steps
-from sgm_jax.training import Monitor, Progress
+from sgm_jax.data.codec.fields import detokenise_fields, tokenise_observed_fields
+from sgm_jax.data.codec.stages import FieldValues, ObservedFields, nothing_observed, observed_or
+from sgm_jax.data.time.order import RowOrder, counting_up
+from sgm_jax.rows.imputation import draws_needed
+from sgm_jax.rows.model import RowModel
+from sgm_jax.rows.sampling import RowSampler
+from sgm_jax.runtime.keys import key_from, subkey
+from sgm_jax.runtime.settings import require_count
+from sgm_jax.series.fast.forecasting import forecast_paths, path_quantiles
+from sgm_jax.series.fast.imputation import impute_series
+from sgm_jax.series.fast.likelihood import series_log_prob
+from sgm_jax.series.fast.recursion import Recursion
+from sgm_jax.series.fast.rollout import Request, Rollout
+from sgm_jax.series.fast.seasons import nothing_seasonal
+from sgm_jax.series.fast.sequences import (
+    CHANNEL_ROLES,
+    FIRST_ROW_ROLES,
+    channel_values,
+    first_row_context,
+    make_sequences,
+)
+from sgm_jax.series.fast.settings import FastSeries
+from sgm_jax.series.model import Conditions, Drawn, SeriesModel
+from sgm_jax.training.monitor import Monitor, Progress
 
-
-@dataclass(frozen=True)
-class FastSeries(Checked):
-    window: Annotated[int, Ge(2)] = 24
-    train: Budget = Budget()
-    distil: bool = True
-    """Learn a few leaps that take the sampler's place."""
-    sampler: Sampler = Sampler("angular", steps=12)
+BATCH = 256
 
 
 @dataclass(frozen=True, eq=False)
 class FastSeriesModel(SeriesModel):
+    """Its weights are those of the "first_row" and of the "recursion"."""
+
     config: FastSeries
-    engine: Engine = field(repr=False)
+    first_row: RowModel = field(repr=False)
+    recursion: Recursion = field(repr=False)
     recipe = "fast"
+    kind = "fast series"
 
     @cached_property
-    def _runner(self) -> Runner:
-        return runner_for(self.schema, self.engine, self.config.sampler)
+    def first_rows(self) -> RowSampler:
+        return RowSampler(self.first_row, self.config.first_row.sampler, BATCH)
 
     @cached_property
-    def _queries(self) -> Queries:
-        return Queries(self, self._runner)
+    def later_rows(self) -> RowSampler:
+        """For scoring. They are drawn inside the recursion."""
+        return RowSampler(self.recursion.row_model, self.config.sampler, BATCH)
 
-    def draw(self, key: Array, request: Request, monitor: Monitor) -> Drawn:
-        schema, runner, tables, count = self.schema, self._runner, self._runner.recursion.tables, len(request.starts)
-        opening_key, key = subkey(key, 0), subkey(key, 1)
+    @cached_property
+    def rollout(self) -> Rollout:
+        return Rollout(self.recursion, self.config.sampler)
 
-        def known_parts(entities: np.ndarray, steps: np.ndarray) -> Values:
-            if request.given is None:
-                return [np.full(len(steps), np.nan)] * len(schema.codec.fields)
-            return schema.codec.parts([at_steps(values, entities, steps) for values in request.given])
-
-        known = known_parts(np.arange(count), np.zeros(count, int))
-        if schema.entity:
-            known.append(np.full(count, np.nan if request.length is None else float(request.length)))
-        firsts = runner.open(self.weights, opening_key, request.starts, known, request.complete)
-        lengths = np.full(count, request.length) if request.length else np.maximum(firsts[-1].round(), 1).astype(int)
+    def draw(self, key: Array, conditions: Conditions, monitor: Monitor) -> Drawn:
+        series, count = self.series, len(conditions.starts)
+        observed = self._observed(conditions, np.arange(count), np.zeros(count, int))
+        first_rows = self.draw_first_rows(subkey(key, 0), conditions.starts, observed, conditions.complete)
+        if conditions.length:
+            lengths = np.full(count, conditions.length)
+        else:
+            lengths = np.maximum(first_rows[series.fields_with("length")[0]].round(), 1).astype(int)
 
         entities, steps = np.repeat(np.arange(count), lengths), counting_up(lengths)
-        parts = [
-            np.where(steps == 0, first[entities], part)
-            for first, part in zip(firsts, known_parts(entities, steps), strict=False)
-        ]
-        gaps = [] if schema.timeline.regular else [np.where(steps == 0, schema.timeline.usual_gap, np.nan)]
-        rows = tables.centred([parts[place] for place in schema.changing_fields] + gaps)
-        phases = schema.timeline.phases(request.starts[entities] + steps * schema.timeline.regular)
-        task = Task(
+        order = RowOrder(np.arange(len(steps)), entities, conditions.starts[entities] + steps * series.timeline.regular)
+        rows = self.recursion.channels.centred(channel_values(series, self._observed(conditions, entities, steps)))
+        rows[order.firsts] = self.recursion.channels.centred(channel_values(series, first_rows))
+        no_past = nothing_seasonal(len(rows), len(self.recursion.features.seasons), rows.shape[1])
+        request = Request(
+            make_sequences(series, order, rows, no_past, first_rows),
+            order.firsts,
             lengths,
-            runner.entity_features(firsts),
-            rows,
-            np.isnan(rows) & (steps > 0)[:, None],
-            phases,
-            runner.places(lengths),
+            np.arange(count),
+            wanted=np.isnan(rows) & (steps > 0)[:, None],
+            complete=conditions.complete,
+            lookahead=conditions.observed is not None,
         )
-        drawn = tables.uncentred(
-            runner.fill(
-                self.weights,
-                key,
-                task,
-                tables.bounds(),
-                complete=request.complete,
-                foresee=request.given is not None,
-                report=lambda done: monitor.report(Progress("sampling", done)),
-            )
-        )
-        changing = dict(zip(schema.changing_fields, drawn, strict=False))
-        parts = [changing[place] if place in changing else firsts[place][entities] for place in range(len(parts))]
-        return Drawn(lengths, parts, drawn[-1] if gaps else None)
+        return Drawn(lengths, self.draw_later_rows(subkey(key, 1), request, first_rows, monitor))
 
     def forecast(  # type: ignore[override]
         self,
@@ -101,21 +94,68 @@ class FastSeriesModel(SeriesModel):
         quantiles: Sequence[float] | None = None,
     ) -> pd.DataFrame:
         """Sample paths that continue each entity's history by `horizon` steps, or those paths' `quantiles`."""
-        frame = self._queries.forecast(
-            key_from(seed), history, require_count("horizon", horizon, 1), require_count("paths", paths, 1)
-        )
+        horizon, paths = require_count("horizon", horizon, 1), require_count("paths", paths, 1)
+        frame = forecast_paths(self, key_from(seed), history, horizon, paths)
         return frame if quantiles is None else self.quantiles(frame, quantiles)
 
     def quantiles(self, paths: pd.DataFrame, levels: Sequence[float]) -> pd.DataFrame:
         """For each entity, level and step of a forecast: that quantile of each number column over the paths."""
-        return summarise_paths(self.schema, paths, levels)
+        return path_quantiles(self.series, paths, levels)
 
     def impute(  # type: ignore[override]
         self, frame: pd.DataFrame, *, seed: int | None = None, draws: int | None = None, best: bool = False
     ) -> pd.DataFrame | list[pd.DataFrame]:
         """The frame with its missing cells filled: one draw, a list of `draws`, or the `best` single guess."""
-        return self._queries.impute(key_from(seed), frame, draws, best)
+        frames = impute_series(self, key_from(seed), frame, draws_needed(draws, best), best)
+        return frames[0] if best or draws is None else frames
 
     def log_prob(self, frame: pd.DataFrame) -> pd.Series:
         """Each row's log-density given the rows before it, in the data's own units."""
-        return self._queries.log_prob(frame)
+        return pd.Series(series_log_prob(self, frame), frame.index, name="log_prob")
+
+    def draw_first_rows(self, key: Array, starts: np.ndarray, observed: ObservedFields, complete: bool) -> FieldValues:
+        """One at each of these positions."""
+        places, fields = self.series.fields_with(*FIRST_ROW_ROLES), self.first_row.encoding.fields
+        known = ObservedFields([observed[place] for place in places])
+        tokenised = None if np.isnan(known).all() else tokenise_observed_fields(fields, known)
+        context = first_row_context(self.series, self.recursion, starts)
+        drawn = self.first_rows.draw(self.weights["first_row"], key, context, tokenised, complete=complete)
+        values = FieldValues(list(observed))
+        for place, cells in zip(places, observed_or(known, detokenise_fields(fields, drawn)), strict=True):
+            values[place] = cells
+        return values
+
+    def draw_later_rows(
+        self, key: Array, request: Request, first_rows: FieldValues, monitor: Monitor = Monitor()
+    ) -> FieldValues:
+        """Of the request's spans end to end. What doesn't change comes from each entity's first row."""
+        rows = self.rollout(
+            self.weights["recursion"], key, request, lambda done: monitor.report(Progress("sampling", done))
+        )
+        changing = dict(
+            zip(self.series.fields_with(*CHANNEL_ROLES), self.recursion.channels.uncentred(rows), strict=True)
+        )
+        entities = np.repeat(request.entities, request.lengths)
+        return FieldValues(
+            [changing[place] if place in changing else cells[entities] for place, cells in enumerate(first_rows)]
+        )
+
+    def real_first_rows(self, key: Array, order: RowOrder, observed: ObservedFields, copies: int = 1) -> FieldValues:
+        """Each entity's, with any static cell that is missing drawn afresh in each of the copies."""
+        firsts = np.tile(order.firsts, copies)
+        known = ObservedFields([cells[firsts] for cells in observed])
+        if not any(np.isnan(known[place]).any() for place in self.series.fields_with("static")):
+            return FieldValues(known)
+        return self.draw_first_rows(key, order.positions[firsts], known, complete=True)
+
+    def _observed(self, conditions: Conditions, entities: np.ndarray, steps: np.ndarray) -> ObservedFields:
+        """What the conditions say of these rows of new sequences."""
+        series = self.series
+        observed = ObservedFields(nothing_observed(len(steps), len(series.field_roles)))
+        if given := conditions.observed_at(entities, steps):
+            observed[: len(series.codec.fields)] = series.codec.observed_fields(given)
+        for place in series.fields_with("gap"):
+            observed[place] = np.where(steps == 0, series.timeline.usual_gap, np.nan)
+        for place in series.fields_with("length"):
+            observed[place] = np.full(len(steps), conditions.length or np.nan, float)
+        return observed

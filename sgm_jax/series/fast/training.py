@@ -1,137 +1,183 @@
-"""Training the recursion on windows, with the true rows as each step's past."""
+"""Training the recursion on windows, with the true rows as each step's past (teacher forcing)."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Bool, Int
 
+from sgm_jax.data.codec.stages import FieldValues
+from sgm_jax.data.time.order import RowOrder
+from sgm_jax.data.time.series_codec import SeriesCodec
 from sgm_jax.rows.encoding import Intervals
-from sgm_jax.rows.model import DISTILLED_ROWS
-from sgm_jax.rows.settings import Budget, step_cost
-from sgm_jax.runtime.batches import generator_from, subkey
+from sgm_jax.rows.fitting import DISTILLED_ROWS, distil, step_cost
+from sgm_jax.runtime.arrays import Tensor, Weights
 from sgm_jax.runtime.compiling import compiled
 from sgm_jax.runtime.devices import replicated, scaled_for_device
-from sgm_jax.series.fast.recursion import Context, Recursion, setting_of
-from sgm_jax.series.fast.seasons import Seasons
-from sgm_jax.training import Params
-from sgm_jax.training.jobs import Course, Pool
+from sgm_jax.runtime.keys import generator_from, subkey
+from sgm_jax.series.fast.covariates import with_lookahead
+from sgm_jax.series.fast.recursion import Context, Recursion
+from sgm_jax.series.fast.sequences import Sequences, channel_values, real_sequences
+from sgm_jax.series.fast.settings import SeriesTraining
+from sgm_jax.training.jobs import Job, minibatch_job
+from sgm_jax.training.splits import Split
 
-BATCH_ROWS = 640
-DISTILLED_STEPS = 12
-CONTEXT_NOISE = 0.8
+SMALLEST_BATCH, LARGEST_BATCH, BATCHES_PER_PASS = 128, 640, 8
+"""In rows."""
+READING_COST = 1.4
+"""Reading the past adds about two fifths to the row model's own cost."""
+DISTILLED_WINDOW = 12
 RIDGE = 0.1
-FORESEEING = 0.35
-"""The share of training windows that are shown some of their future, which is what imputing needs."""
 
 
-class Series(NamedTuple):
-    """All but `entity_features` have an entry for each row."""
-
-    rows: Any
+class SeriesExamples(NamedTuple):
+    sequences: Sequences
     targets: Intervals
-    second_row_tokens: Any
-    phases: Any
-    places: Any
-    seasons: Seasons
-    entities: Any
-    entity_features: Any
-    counted: Any = None
-    """Where single rows are held out: a mask over those that count in validation, above one for training."""
+    second_row_tokens: Int[Tensor, "row choice"]
+    """See `ChannelCodec.targets`."""
+    held_out: Bool[Tensor, " row"] | None = None
+    """Where single rows are held out, and not whole windows."""
 
 
-def recursion_course(recursion: Recursion, data: Series, pool: Pool, work: float, budget: Budget) -> Course:
-    """The pool holds each window's start and stop."""
-    rows, lengths = int(np.clip(len(data.rows) // 8, 128, scaled_for_device(BATCH_ROWS))), np.diff(pool.members)
+class _Batch(NamedTuple):
+    """The rows after each window's first, with windows and steps on one axis."""
+
+    targets: Intervals
+    context: Context
+    counted: Bool[Array, " row"]
+
+
+def series_examples(series: SeriesCodec, recursion: Recursion, order: RowOrder, values: FieldValues) -> SeriesExamples:
+    targets = recursion.channels.targets(channel_values(series, values), order.follows(series.timeline))
+    return SeriesExamples(real_sequences(series, recursion, order, values), *targets)
+
+
+def recursion_job(recursion: Recursion, examples: SeriesExamples, split: Split, training: SeriesTraining) -> Job:
+    """The split's examples are windows."""
+    sequences, lengths = examples.sequences, np.diff(split.examples)
+    wanted_rows = len(sequences.rows) // BATCHES_PER_PASS
+    rows = training.batch or int(np.clip(wanted_rows, SMALLEST_BATCH, scaled_for_device(LARGEST_BATCH)))
     window, batch = int(lengths.max()), max(2, round(rows / np.mean(lengths - 1)))
-    # Reading the past adds about two fifths to the row model's own cost.
-    cost = 1.4 * sum(step_cost(recursion.rows, part, batch * window) for part in recursion.rows.parts)
-    init = partial(recursion.init, static_features=data.entity_features.shape[1] + data.places.shape[1])
-    steps, loss = budget.steps_for(len(data.rows) / rows, cost, work), partial(_loss, recursion, window)
-    return Course(
+    row_model = recursion.row_model
+    cost = READING_COST * sum(step_cost(row_model, network, batch * window) for network in row_model.effort)
+    return minibatch_job(
         "steps",
-        init,
-        loss,
-        data,
-        pool,
-        batch,
-        steps,
-        pool.owners / rows,
-        (recursion, budget),
-        rate=3e-3,
-        weight_decay=0.3,
+        partial(
+            recursion.init, static_features=sequences.static.shape[1], progress_features=sequences.progress.shape[1]
+        ),
+        partial(_loss, recursion, training, window),
+        examples,
+        split,
+        optimiser=training.optimiser,
+        steps=training.steps_for(len(sequences.rows) / rows, cost),
+        batch=batch,
+        rows_per_batch=rows,
+        cooldown=training.cooldown,
+        settings=(recursion, training),
     )
 
 
-def distilled(recursion: Recursion, params: Params, course: Course, key: Array) -> Params:
-    """With leaps that suit the training windows' contexts."""
-    members, generator = course.pool.members, generator_from(key)
-    length = min(int(np.diff(members).max()), DISTILLED_STEPS)
-    windows = generator.choice(members, DISTILLED_ROWS // (length - 1))
-    examples = compiled(partial(_examples, recursion, length))
-    targets, contexts, _ = examples(params, subkey(key, 0), replicated(course.data), windows, True)
-    return recursion.rows.distilled(params, subkey(key, 1), targets.tokens, contexts.seen, contexts.guide)
+def distil_recursion(
+    recursion: Recursion, weights: Weights, examples: SeriesExamples, split: Split, training: SeriesTraining, key: Array
+) -> Weights:
+    """With the distilled steps that suit the training windows' contexts."""
+    length = min(int(np.diff(split.examples).max()), DISTILLED_WINDOW)
+    windows = generator_from(key).choice(split.examples, DISTILLED_ROWS // (length - 1))
+    make_batch = compiled(partial(_batch, recursion, training, length, training=True))
+    targets, context, _ = make_batch(weights, subkey(key, 0), replicated(examples), windows)
+    return distil(recursion.row_model, weights, subkey(key, 1), targets.tokens, context.vector(), context.baseline)
 
 
-def teacher_forced(
-    recursion: Recursion, params: Params, data: Series, index: Array, known: Array, remembers: Any = True
-) -> tuple[Intervals, Context]:
-    """The rows after each window's first, as targets and their contexts, with windows and steps on one axis."""
-    later = index[:, 1:]
-    static = jnp.concatenate([data.entity_features[data.entities[later]], data.places[later]], -1)
-    seasons = Seasons(*(part[later] for part in data.seasons))
-    seasons = seasons._replace(weight=remembers * seasons.weight)
-    setting = setting_of(data.phases[later], static, jnp.where(known, data.rows[later], jnp.nan), seasons)
-    contexts = recursion.contexts(params, data.rows[index], setting)
-    targets = data.targets.take(later)
-    targets = targets._replace(tokens=targets.tokens.at[:, 0].set(data.second_row_tokens[later[:, 0]]))
-    return Intervals(*(part.reshape(later.size, part.shape[-1]) for part in targets)), contexts
+def teacher_forced_contexts(
+    recursion: Recursion,
+    weights: Weights,
+    sequences: Sequences,
+    rows: Int[Array, "window step"],
+    shown_ahead: Bool[Tensor, "window later_step channel"] = False,
+    remembers_seasons: Bool[Tensor, "window 1 1 1"] = True,
+) -> Context:
+    """Of the rows after each window's first, with windows and steps on one axis."""
+    later = rows[:, 1:]
+    seasonal = sequences.seasonal.take(later)
+    covariates = with_lookahead(
+        sequences.phases[later],
+        sequences.static[sequences.entities[later]],
+        sequences.progress[later],
+        seasonal._replace(weight=remembers_seasons * seasonal.weight),
+        ahead=jnp.where(shown_ahead, sequences.rows[later], jnp.nan),
+    )
+    return recursion.contexts(weights, sequences.rows[rows], covariates)
 
 
-def _examples(
-    recursion: Recursion, length: int, params: Params, key: Array, data: Series, windows: Array, foresee: Any
-) -> tuple[Intervals, Context, Array]:
-    """Targets, their contexts, and whether each is inside its window. Every other window remembers no seasons."""
-    index = windows[:, :1] + jnp.arange(length)[None]
-    inside = (index < windows[:, 1:])[:, 1:]
-    known = _foreseen(key, (len(windows), length - 1, data.rows.shape[1])) & inside[..., None] & foresee
-    remembers = jnp.arange(len(windows)).reshape(-1, 1, 1, 1) % 2
-    index = jnp.minimum(index, windows[:, 1:] - 1)
-    return *teacher_forced(recursion, params, data, index, known, remembers), inside.ravel()
+def _batch(
+    recursion: Recursion,
+    settings: SeriesTraining,
+    length: int,
+    weights: Weights,
+    key: Array,
+    examples: SeriesExamples,
+    windows: Int[Array, "window 2"],
+    training: bool,
+) -> _Batch:
+    starts, stops = windows[:, :1], windows[:, 1:]
+    rows = starts + jnp.arange(length)[None]
+    inside = (rows < stops)[:, 1:]
+    rows = jnp.minimum(rows, stops - 1)
+    later = rows[:, 1:]
+
+    shape = (*later.shape, examples.sequences.rows.shape[1])
+    shown_ahead = _random_lookahead(key, shape, settings.lookahead_share) & inside[..., None] & training
+    # A fresh sample has no earlier seasons, so every other window does without them.
+    remembers_seasons = jnp.arange(len(windows)).reshape(-1, 1, 1, 1) % 2
+    context = teacher_forced_contexts(recursion, weights, examples.sequences, rows, shown_ahead, remembers_seasons)
+
+    targets = examples.targets.take(later)
+    targets = targets._replace(tokens=targets.tokens.at[:, 0].set(examples.second_row_tokens[later[:, 0]]))
+    if examples.held_out is not None:
+        inside &= examples.held_out[later] != training
+    return _Batch(
+        Intervals(*(array.reshape(later.size, array.shape[-1]) for array in targets)), context, inside.ravel()
+    )
 
 
 def _loss(
-    recursion: Recursion, length: int, params: Params, key: Array, data: Series, windows: Array, training: bool
+    recursion: Recursion,
+    settings: SeriesTraining,
+    length: int,
+    weights: Weights,
+    key: Array,
+    examples: SeriesExamples,
+    windows: Array,
+    training: bool,
 ) -> Array:
-    known_key, tie_key, noise_key, *keys = jax.random.split(key, 5)
-    targets, contexts, inside = _examples(recursion, length, params, known_key, data, windows, training)
-    if data.counted is not None:
-        index = jnp.minimum(windows[:, :1] + jnp.arange(1, length)[None], windows[:, 1:] - 1)
-        inside &= data.counted[int(training), index].ravel()
-    rows, shares = targets.draw(tie_key), recursion.rows.shares
+    lookahead_key, tie_key, noise_key, *keys = jax.random.split(key, 5)
+    targets, context, counted = _batch(recursion, settings, length, weights, lookahead_key, examples, windows, training)
+    rows, model = targets.dequantised(tie_key), recursion.row_model
     if training:
-        # A window's past singles it out, so the networks get only a blurred one to learn from.
-        blur = 1 + CONTEXT_NOISE * jax.random.uniform(noise_key, contexts.summary.shape, minval=-1)
-        contexts = contexts._replace(summary=blur * contexts.summary)
+        scaling = 1 + settings.context_noise * jax.random.uniform(noise_key, context.summary.shape, minval=-1)
+        context = context._replace(summary=scaling * context.summary)
     losses = sum(
-        share * recursion.rows.loss(part, params[part], key, rows, contexts.seen, training, contexts.guide)
-        for (part, share), key in zip(shares.items(), keys, strict=False)
+        effort * model.loss(network, weights[network], key, rows, context.vector(), training, context.baseline)
+        for (network, effort), key in zip(model.effort.items(), keys, strict=False)
     )
-    if "numbers" in shares:
-        # Centres and scales learn by their own likelihood, which needs far fewer rows than score matching does.
-        weights = params["history"]["params"]["forecast"]["kernel"]
-        ridge = training * RIDGE * len(weights) / len(data.rows) * jnp.sum(weights**2)
-        surprise = jnp.sum(recursion.rows.holds_number(rows) * contexts.guide.surprises(rows.numbers), 1)
-        losses += shares["numbers"] * (surprise + ridge) / rows.numbers.shape[1]
-    return jnp.sum(losses * inside) / jnp.maximum(inside.sum(), 1)
+    if "numbers" in model.effort:
+        # The baseline learns by its own likelihood, which needs far fewer rows than score matching does.
+        forecast = weights["history"]["params"]["forecast"]["kernel"]
+        ridge = training * RIDGE * len(forecast) / len(examples.sequences.rows) * jnp.sum(forecast**2)
+        nll = jnp.sum(model.filled_numbers(rows) * context.baseline.nll(rows.z), 1)
+        losses += model.effort["numbers"] * (nll + ridge) / rows.z.shape[1]
+    return jnp.sum(losses * counted) / jnp.maximum(counted.sum(), 1)
 
 
-def _foreseen(key: Array, shape: tuple[int, int, int]) -> Array:
-    """Some rows whole, as around a gap, or some channels throughout, as in a scenario, or both."""
-    sort, row_rate, channel_rate = jax.random.uniform(key, (3, shape[0], 1, 1))
-    sort /= FORESEEING
-    rows = jax.random.uniform(jax.random.fold_in(key, 1), (*shape[:2], 1)) < 0.05 + row_rate**2
-    channels = jax.random.uniform(jax.random.fold_in(key, 2), (shape[0], 1, shape[2])) < 0.2 + 0.7 * channel_rate
-    return (rows & (sort < 0.6)) | (channels & (sort > 0.45) & (sort < 1))
+def _random_lookahead(key: Array, shape: tuple[int, ...], share: float) -> Bool[Array, "window step channel"]:
+    """In this share of the windows: whole rows, as around a gap, whole channels, as in a scenario, or both."""
+    windows, steps, channels = shape
+    kind, row_rate, channel_rate = jax.random.uniform(key, (3, windows, 1, 1))
+    kind /= share
+    like_gaps, like_a_scenario = kind < 0.6, (kind > 0.45) & (kind < 1)
+    whole_rows = jax.random.uniform(jax.random.fold_in(key, 1), (windows, steps, 1)) < 0.05 + row_rate**2
+    whole_channels = jax.random.uniform(jax.random.fold_in(key, 2), (windows, 1, channels)) < 0.2 + 0.7 * channel_rate
+    return (whole_rows & like_gaps) | (whole_channels & like_a_scenario)

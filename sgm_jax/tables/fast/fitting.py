@@ -1,60 +1,62 @@
 """Fitting the fast recipe to a table."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jax import Array
 
 from sgm_jax.data.codec.codec import Codec
-from sgm_jax.data.codec.fields import Cells
+from sgm_jax.data.codec.decoding import detokenise
+from sgm_jax.data.codec.stages import Tokenised
 from sgm_jax.privacy.linking import joined
 from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping, Owners
-from sgm_jax.privacy.splits import split_by_owner
-from sgm_jax.rows.encoding import Intervals, Layout
-from sgm_jax.rows.fitting import Examples, architecture_for, pool_of_rows, row_courses
-from sgm_jax.rows.model import DISTILLED_ROWS
-from sgm_jax.runtime.batches import generator_from, subkey
-from sgm_jax.tables.fast.model import FastTable, FastTableModel
-from sgm_jax.training import Monitor
-from sgm_jax.training.jobs import Course, Pool, train_courses
+from sgm_jax.rows.encoding import Intervals
+from sgm_jax.rows.fitting import DISTILLED_ROWS, Examples, distil, row_jobs, sized_model
+from sgm_jax.rows.model import RowModel
+from sgm_jax.rows.sampling import no_context
+from sgm_jax.runtime.keys import generator_from, subkey
+from sgm_jax.tables.fast.imputer import Imputer
+from sgm_jax.tables.fast.model import FastTableModel
+from sgm_jax.tables.fast.settings import FastTable
+from sgm_jax.training.jobs import Job, train_jobs
+from sgm_jax.training.monitor import Monitor
+from sgm_jax.training.splits import hold_out_owners, split_rows
 
-WORK = 1.5e13
 
-
-def fit_fast(
-    config: FastTable, codec: Codec, cells: Cells, owners: Owners, seconds: float | None, key: Array, monitor: Monitor
+def fit_fast_table(
+    config: FastTable, codec: Codec, table: Tokenised, owners: Owners, key: Array, monitor: Monitor
 ) -> FastTableModel:
-    model, courses = prepare(config, codec, cells, owners, generator_from(key))
-    weights = train_courses(courses, seconds, subkey(key, 0), monitor)
-    if config.distil and courses:
-        tokens = courses[0].data.rows.tokens
-        tokens = tokens[generator_from(key).integers(len(tokens), size=DISTILLED_ROWS)]
-        weights = model.row_model.distilled(weights, subkey(key, 1), tokens, np.zeros((len(tokens), 0), np.float32))
-    return replace(model, weights=weights)
+    model, rows, jobs = table_jobs(config, codec, table, owners, generator_from(key))
+    weights = train_jobs(jobs, config.train.seconds, subkey(key, 0), monitor)
+    if config.distil:
+        tokens = rows.tokens[generator_from(key).integers(len(rows.tokens), size=DISTILLED_ROWS)]
+        weights = distil(model, weights, subkey(key, 1), tokens, no_context(DISTILLED_ROWS))
+    return FastTableModel(weights, codec, config, model.architecture)
 
 
-def prepare(
-    config: FastTable, codec: Codec, cells: Cells, owners: Owners, generator: np.random.Generator
-) -> tuple[FastTableModel, list[Course]]:
-    """The model without its weights, and the courses that give them."""
-    layout, count = Layout(codec.fields), len(cells.tokens)
-    model = FastTableModel({}, codec, config, architecture_for(layout, count))
-    if not model.row_model.parts:
-        return model, []
-    rows = layout.intervals(cells)
-    examples, pool = Examples(rows, np.zeros((count, 0), np.float32)), _split_rows(rows, owners, generator)
-    courses = row_courses(model.row_model, examples, pool, WORK, config.train)
+def table_jobs(
+    config: FastTable, codec: Codec, table: Tokenised, owners: Owners, generator: np.random.Generator
+) -> tuple[RowModel, Intervals, dict[Any, Job]]:
+    """The row model, the table as it sees it, and a job for each of the weights."""
+    count = len(table.tokens)
+    model = sized_model(codec.fields, config.network, count)
+    rows = model.encoding.encode(table)
+    if not model.effort:
+        return model, rows, {}
+    owners = _with_equal_rows_together(owners, rows)
+    split = split_rows(hold_out_owners(owners, count, generator), owners)
+    jobs: dict[Any, Job] = row_jobs(model, Examples(rows, no_context(count)), split, config.train)
     if not config.train.brief:
-        parts = codec.parts(codec.join(cells, bounded=False).values)
-        courses.append(model.guesser.course(rows, parts, pool, config.train))
-    return model, courses
+        values = codec.field_values(detokenise(codec, table, bounded=False).values)
+        jobs["imputer"] = Imputer(model.encoding, model.architecture.width).job(rows, values, split, config.train)
+    return model, rows, jobs
 
 
-def _split_rows(rows: Intervals, owners: Owners, generator: np.random.Generator) -> Pool:
+def _with_equal_rows_together(owners: Owners, rows: Intervals) -> Owners:
     """A row's few duplicates are held out with it, or learning by heart would look like progress."""
-    parts = (pd.DataFrame(part, copy=False) for part in (rows.tokens, rows.low) if part.size)
-    alike = pd.factorize(sum(pd.util.hash_pandas_object(part, index=False).to_numpy() for part in parts))[0]
-    few = joined([np.where(np.bincount(alike)[alike] < MIN_SUPPORT, alike, -1)])
-    owners = replace(owners, groupings=(*owners.groupings, Grouping(few, "equal rows", duplicates=True)))
-    return pool_of_rows(split_by_owner(owners, len(alike), generator))
+    frames = (pd.DataFrame(array, copy=False) for array in (rows.tokens, rows.low) if array.size)
+    group = pd.factorize(sum(pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in frames))[0]
+    few = joined([np.where(np.bincount(group)[group] < MIN_SUPPORT, group, -1)])
+    return replace(owners, groupings=(*owners.groupings, Grouping(few, "equal rows", duplicates=True)))

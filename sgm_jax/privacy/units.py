@@ -1,6 +1,4 @@
-"""Choosing rows by their owners: those to learn from, and those to hold out."""
-
-from typing import NamedTuple
+"""Rows by their owners: those to learn from, and those that must stay together."""
 
 import numpy as np
 import pandas as pd
@@ -12,13 +10,6 @@ LARGEST_UNIT = 0.25
 """The share of the rows beyond which two groupings count as crossed, like buyers and sellers, and are not joined."""
 STANDING_OUT = 4
 """An owner with this many times the usual rows would be learned by heart long before the others."""
-
-
-class Split(NamedTuple):
-    held_out: np.ndarray
-    """A mask over the rows."""
-    owners: int
-    """How many are left to train on."""
 
 
 def thinned(owners: Owners, rows: int) -> np.ndarray:
@@ -37,25 +28,10 @@ def thinned(owners: Owners, rows: int) -> np.ndarray:
 def units(owners: Owners, rows: int) -> np.ndarray:
     """Groups of rows to hold out whole. They keep every owner together, but for those who cross the first kind."""
     usable = [own for own in owners.groupings if own.count >= MIN_SUPPORT]
-    ranked = sorted(usable, key=lambda own: (not own.entity, own.duplicates, not own.measured, -len(own.own)))
+    ranked = sorted(usable, key=lambda own: (not own.entity, own.duplicates, not own.measured, -len(own.own_columns)))
     unit = joined([ranked[0].owner]) if ranked else np.arange(rows)
     for grouping in ranked[1:]:
         both = joined([unit, grouping.owner])
         if np.bincount(both).max() <= max(LARGEST_UNIT * rows, np.bincount(unit).max()):
             unit = both
     return unit
-
-
-def choose_units(unit: np.ndarray, share: float, generator: np.random.Generator, fewest: int = 1) -> np.ndarray:
-    """A mask over the rows of this share of the units."""
-    count = unit.max() + 1
-    held: np.ndarray = (generator.permutation(count) < max(min(fewest, count // 2), share * count))[unit]
-    return held
-
-
-def split_by_owner(owners: Owners, rows: int, generator: np.random.Generator) -> Split:
-    """Holds out a seventh of a few owners, and a twentieth of many."""
-    unit = units(owners, rows)
-    count = unit.max() + 1
-    held = choose_units(unit, min(1 / 7, np.clip(count / 20, 500, 5000) / count), generator, fewest=2)
-    return Split(held, len(pd.unique(unit[~held])))
