@@ -14,9 +14,9 @@ from jax.extend.core import jaxprs_in_params
 from study import bars, default_series_model, default_table_model, start, timed
 
 from sgm_jax.experiments.datasets import load_dataset, load_split
-from sgm_jax.series import fast_fitting as series_fitting
+from sgm_jax.series.fast.fitting import series_jobs, untrained_model
 from sgm_jax.series.fit import plan_series
-from sgm_jax.tables import fast_fitting as table_fitting
+from sgm_jax.tables.fast.fitting import table_jobs
 from sgm_jax.tables.fit import plan_table
 from sgm_jax.training import Clock, Monitor, train
 
@@ -42,38 +42,40 @@ def flops(function, *arguments):
     return sum(map(of, jax.make_jaxpr(function)(*arguments).eqns))
 
 
-def courses_of(name):
+def jobs_of(name):
     if name in TABLES:
         plan = plan_table(load_split(name)[0])
         codec, values, owners = plan.encoded.codec, plan.encoded.values, plan.encoded.owners
-        return table_fitting.prepare(plan.recipe, codec, codec.split(values), owners, np.random.default_rng(0))[1]
+        *_, jobs = table_jobs(plan.recipe, codec, codec.tokenise(values), owners, np.random.default_rng(0))
+        return list(jobs.values())
     plan = plan_series(load_dataset(name))
-    runner = Runner(plan.schema, series_fitting.fit_engine(plan.schema, plan.order, plan.encoded), plan.recipe.sampler)
-    return series_fitting.prepare(runner, plan.order, plan.encoded, plan.recipe.train)
+    jobs = series_jobs(untrained_model(plan.recipe, plan.data), plan.data)
+    return [jobs.recursion, *jobs.first_row.values()]
 
 
 def training(name):
     """All the networks side by side, as in a fit, over the seconds in which all have been compiled and none is done."""
-    courses, reports = courses_of(name), {}
+    jobs, reports = jobs_of(name), {}
 
-    def run(course):
+    def run(job):
         def report(progress):
-            reports.setdefault(course.name, []).append(time.perf_counter())
-            if len(reports) == len(courses) and time.perf_counter() > max(map(min, reports.values())) + SECONDS:
+            reports.setdefault(job.stage.name, []).append(time.perf_counter())
+            if len(reports) == len(jobs) and time.perf_counter() > max(map(min, reports.values())) + SECONDS:
                 raise StopIteration
 
-        stage, learner = stage_of(course), course.optimiser.start_from(course.init, KEY)
-        data = jax.device_put((course.data, course.pool))
+        stage, learner, data = job.stage, job.start(KEY), jax.device_put(job.data)
         cost = flops(stage.update, learner, KEY, Clock(0, 0.0), data)
         with suppress(StopIteration):
             train(replace(stage, steps=10**9, validate=None), learner, data, KEY, Monitor(report=report))
         return cost, stage.steps_per_call
 
-    with ThreadPoolExecutor(len(courses)) as pool:
-        costs = list(pool.map(run, courses))
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        costs = list(pool.map(run, jobs))
     began, total = max(map(min, reports.values())), 0
-    for course, (cost, steps) in zip(courses, costs, strict=True):
-        calls = np.diff(np.interp([began, began + SECONDS], reports[course.name], range(len(reports[course.name]))))
+    for job, (cost, steps) in zip(jobs, costs, strict=True):
+        calls = np.diff(
+            np.interp([began, began + SECONDS], reports[job.stage.name], range(len(reports[job.stage.name])))
+        )
         total += cost * steps * calls.item()
     return {"MFLOP a step or row": sum(cost for cost, _ in costs) / 1e6, "GFLOP/s": total / SECONDS / 1e9}
 
@@ -82,14 +84,14 @@ def sampling(name):
     """The whole of `sample`, with the decoding into a data frame."""
     if name in TABLES:
         model = default_table_model(name)
-        rows, weights, context, encoder, count = model.row_model, model.weights, 0, 0, ROWS
+        rows, weights, context, encoder, count = model.rows.model, model.weights, 0, 0, ROWS
     else:
         model = default_series_model(name)
-        recursion, weights = Runner(model.schema, model.engine, None).recursion, model.weights["recursion"]
-        rows, context, count = recursion.rows, recursion.context_size, ROWS // 24
+        recursion, weights = model.recursion, model.weights["recursion"]
+        rows, context, count = recursion.row_model, recursion.context_size, ROWS // 24
         encoder = 2 * sum(leaf.size for leaf in jax.tree.leaves(weights["history"]))
         reader = weights["channels"]["params"]
-        encoder += 2 * (reader["heads"].size + len(reader["heads"]) * reader["Dense_0"]["kernel"].size)
+        encoder += 2 * (reader["heads"].size + len(reader["heads"]) * reader["shared"]["kernel"].size)
     cost = encoder + flops(partial(rows.sample, weights, model.config.sampler), KEY, jnp.zeros((512, context))) / 512
     model.sample(count // 10)
     frame, seconds = timed(model.sample, count)

@@ -72,3 +72,14 @@ def var_process():
         rows[t] += transition @ rows[t - 1]
     stationary = np.linalg.solve(np.eye(4) - np.kron(transition, transition), noise.ravel()).reshape(2, 2)
     return rows, transition, noise, stationary
+
+
+@pytest.fixture(scope="session")
+def assert_within_noise():
+    """Four standard errors, which honest noise passes in all but one trial in 16,000."""
+
+    def check(found, expected, standard_error):
+        misses = np.abs(np.asarray(found) - np.asarray(expected)) / standard_error
+        assert np.all(misses < 4), f"off by {misses} standard errors"
+
+    return check

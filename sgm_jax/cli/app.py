@@ -29,28 +29,28 @@ def _parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *paths: str, out: str | None = "FILE") -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
+        subparser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
         for path in paths:
-            own.add_argument(path.lower(), metavar=path, type=Path, help=_PATHS[path])
+            subparser.add_argument(path.lower(), metavar=path, type=Path, help=_PATHS[path])
         if out:
-            own.add_argument("--out", metavar=out, type=Path, required=True, help=_OUTPUTS[out])
-            own.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+            subparser.add_argument("--out", metavar=out, type=Path, required=True, help=_OUTPUTS[out])
+            subparser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
         if set(paths) - {"MODEL"}:
-            own.add_argument(
+            subparser.add_argument(
                 "--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where day and month could be swapped"
             )
-            own.add_argument(
+            subparser.add_argument(
                 "--decimal",
                 choices=[".", ","],
                 metavar="MARK",
                 help="the decimal mark, where 1.234 could be read two ways",
             )
-            own.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251 or shift_jis")
-            own.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the fullest visible one)")
-            own.add_argument("--header", choices=["yes", "no"], help="whether the first row names the columns")
+            subparser.add_argument("--encoding", metavar="NAME", help="of a text file, such as cp1251 or shift_jis")
+            subparser.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the fullest visible one)")
+            subparser.add_argument("--header", choices=["yes", "no"], help="whether the first row names the columns")
         if out and name not in ("log-prob", "report"):
-            own.add_argument("--seed", type=int, help="makes the result repeatable")
-        return own
+            subparser.add_argument("--seed", type=int, help="makes the result repeatable")
+        return subparser
 
     inspect = command("inspect", "show how each column would be treated", "DATA", out=None)
     fit = command("fit", "learn a model of the data", "DATA", out="MODEL")
@@ -62,16 +62,18 @@ def _parser() -> Parser:
         "report", "judge synthetic data against the real, in one HTML file", "REAL", "SYNTHETIC", out="PAGE"
     )
 
-    for own in (inspect, fit, report):
-        own.add_argument("--window", metavar="N", type=int, help="the steps that a series is learned in (default: 24)")
-        own.add_argument(
+    for subparser in (inspect, fit, report):
+        subparser.add_argument(
+            "--window", metavar="N", type=int, help="the steps that a series is learned in (default: 24)"
+        )
+        subparser.add_argument(
             "--time", metavar="COL", action="append", help="a series' time; twice for a date and a time of day"
         )
-        own.add_argument("--entity", metavar="COL", help="whose each row is, in a panel")
-        own.add_argument(
+        subparser.add_argument("--entity", metavar="COL", help="whose each row is, in a panel")
+        subparser.add_argument(
             "--missing", metavar="[COL=]VALUE", action="append", default=[], help="a value that means missing"
         )
-        own.add_argument(
+        subparser.add_argument(
             "--kind",
             metavar="COL=KIND",
             action="append",
@@ -79,25 +81,25 @@ def _parser() -> Parser:
             type=_pair,
             help="number, category, datetime or identifier",
         )
-        own.add_argument(
+        subparser.add_argument(
             "--owner",
             metavar="COL",
             action="append",
             default=[],
             help="the column that says whose each row is, where the guess is wrong",
         )
-        own.add_argument(
+        subparser.add_argument(
             "--public",
             metavar="COL",
             action="append",
             default=[],
             help="a column that is nobody's secret, so all its levels are kept",
         )
-    for own in (inspect, fit):
-        own.add_argument(
+    for subparser in (inspect, fit):
+        subparser.add_argument(
             "--rule", metavar="EXPR", action="append", default=[], help='such as "low <= high" or "total = a + b"'
         )
-        own.add_argument(
+        subparser.add_argument(
             "--recipe", choices=["fast", "tsgm", "stasy"], default="fast", help="the method (default: fast)"
         )
     fit.add_argument(
@@ -109,8 +111,8 @@ def _parser() -> Parser:
     sample.add_argument("--length", metavar="L", type=int, help="the steps in each sequence")
     sample.add_argument("--given", metavar="COL=VALUE", action="append", default=[], type=_pair, help="fix a column")
     sample.add_argument("--complete", action="store_true", help="leave no cell missing")
-    for own in (fit, sample):
-        add_host_options(own)
+    for subparser in (fit, sample):
+        add_host_options(subparser)
     impute.add_argument("--best", action="store_true", help="the best single guess, in place of a random draw")
     forecast.add_argument("--horizon", metavar="H", type=int, required=True, help="how many steps ahead")
     forecast.add_argument("--paths", metavar="K", type=int, default=100, help="how many sample paths (default: 100)")

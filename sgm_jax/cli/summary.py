@@ -61,8 +61,8 @@ def _series_notes(series: SeriesCodec, order: RowOrder) -> Iterator[str]:
 
 def _describe_owners(grouping: Grouping) -> str:
     keys = f", by {' and '.join(map(str, grouping.keys))}" if grouping.keys else ""
-    own = f"; their own: {', '.join(map(str, grouping.own_columns))}" if grouping.own_columns else ""
-    return f"Owners: {grouping.count:,}{keys} ({grouping.reason}){own}"
+    columns = f"; their own: {', '.join(map(str, grouping.own_columns))}" if grouping.own_columns else ""
+    return f"Owners: {grouping.count:,}{keys} ({grouping.reason}){columns}"
 
 
 def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str]:

@@ -53,7 +53,7 @@ def compare(
     kept = [index for index, column in enumerate(protected) if column.type.kind != "identifier"]
     if not kept:
         raise InputError("every column is an identifier, so there is nothing to compare")
-    columns, whole = (tuple(own[index] for index in kept) for own in (protected, described))
+    columns, whole = (tuple(side[index] for index in kept) for side in (protected, described))
     unpooled = [np.column_stack([values[index] for index in kept])]
     unpooled += [_matrix(whole, frame, role) for frame, role in zip(others, ("synthetic", "held-out"), strict=False)]
     pooled = [np.column_stack(list(map(_pooled, table.T, whole, columns))) for table in unpooled]

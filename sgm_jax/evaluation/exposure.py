@@ -74,7 +74,7 @@ def _exact_copies(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[
     if not np.any(hit & (holders < owners.least)):
         return 0
 
-    columns = [_binned(real[:, place], synthetic[:, place], own, hit) for place, own in enumerate(categories)]
+    columns = [_binned(real[:, place], synthetic[:, place], category, hit) for place, category in enumerate(categories)]
     log_chance = np.sum([np.log(column.share) for column in columns], 0)
     order = np.argsort(log_chance, kind="stable")
     order = order[holders[order] < owners.least]
@@ -133,8 +133,8 @@ def _binned(real: np.ndarray, synthetic: np.ndarray, category: bool, hit: np.nda
     bins, their_bins = (np.searchsorted(edges, side) for side in (real, synthetic))
     in_bin, theirs_in_bin = (np.bincount(side, minlength=len(edges) + 1)[bins] for side in (bins, their_bins))
     value, distinct = pd.factorize(np.concatenate([real, synthetic]), use_na_sentinel=False)
-    own, their_values = np.split(value, [len(real)])
-    ours, theirs = (np.bincount(side, minlength=len(distinct))[own] for side in (own, their_values))
+    our_values, their_values = np.split(value, [len(real)])
+    ours, theirs = (np.bincount(side, minlength=len(distinct))[our_values] for side in (our_values, their_values))
     # Good and Turing's estimate of how likely a value that was seen once is to come again.
     again = min(1, np.sum(ours == 2) / max(1, np.sum(ours == 1)))
     within = np.maximum((ours - 1 + again) / in_bin, (theirs - hit) / np.maximum(theirs_in_bin, 1))

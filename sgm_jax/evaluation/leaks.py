@@ -22,7 +22,9 @@ def exposed_rows(comparison: Comparison) -> int:
     """Whole, or in all their measurements while the labels differ. A held-out row is a real row too."""
     (real, synthetic, *holdout), categories = comparison.unpooled, np.array(comparison.categories)
     measured = ~categories & [len(pd.unique(values)) > MEASURED_VALUES for values in real.T]
-    choices = [np.ones_like(categories)] + [measured] * bool(1 < measured.sum() < len(measured))
+    choices = [np.ones_like(categories)]
+    if 1 < measured.sum() < len(measured):
+        choices.append(measured)
     sides = [(real, comparison.owners.of(None)), *((table, Owners()) for table in holdout)]
     return sum(
         max(exposed(table[:, chosen], synthetic[:, chosen], categories[chosen].tolist(), owners) for chosen in choices)
@@ -35,13 +37,13 @@ def exposed_owners(comparison: Comparison) -> int | None:
     (real, synthetic, *_), names = comparison.unpooled, [column.name for column in comparison.columns]
     counts = []
     for grouping in comparison.owners.groupings:
-        own = [
+        places = [
             index for index, name in enumerate(names) if name in set(grouping.own_columns) - comparison.owners.public
         ]
-        if own:
+        if places:
             rows = first_rows(grouping.owner)
-            categories = [comparison.categories[index] for index in own]
-            counts.append(exposed(real[rows][:, own], synthetic[:, own], categories, Owners()))
+            categories = [comparison.categories[index] for index in places]
+            counts.append(exposed(real[rows][:, places], synthetic[:, places], categories, Owners()))
     return max(counts, default=None)
 
 
@@ -73,8 +75,8 @@ def repeated_identifiers(real: Sequence[pd.DataFrame], synthetic: pd.DataFrame, 
     shares = [0.0]
     for name in (name for name in names if name in synthetic):
         # A short number means something only in its own column, but a name is a name anywhere.
-        own = [cells for cells in known if cells.name == name]
-        shares.append(_spelt(synthetic[name]).isin(pd.concat([words, *own])).mean())
+        same_column = [cells for cells in known if cells.name == name]
+        shares.append(_spelt(synthetic[name]).isin(pd.concat([words, *same_column])).mean())
     return float(np.nanmax(shares))
 
 

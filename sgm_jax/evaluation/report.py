@@ -93,7 +93,7 @@ def _table_scores(comparison: Comparison) -> dict[str, float]:
     for table in holdout:
         scores |= _as_real({"detection": detection(real, table), "coverage": coverage(real, table)})
     # A row's own duplicate would leave no room around it for a copy to stand out in.
-    once = [first_rows(own.owner) for own in comparison.owners.groupings if own.duplicates]
+    once = [first_rows(grouping.owner) for grouping in comparison.owners.groupings if grouping.duplicates]
     return scores | copying(real[once[0]] if once and once[0].sum() > 2 else real, synthetic, *holdout)
 
 

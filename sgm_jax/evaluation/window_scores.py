@@ -26,8 +26,9 @@ def score_windows(real: np.ndarray, synthetic: np.ndarray, seeds: int = 5) -> di
 def timegan_scores(real: np.ndarray, synthetic: np.ndarray, seeds: int, predictive_seeds: int) -> dict[str, float]:
     """The discriminative and predictive scores' means and deviations over their seeds."""
     keys, scores = jax.random.split(jax.random.key(0), seeds), dict[str, float]()
-    for score, own in [(discriminative, keys)] + [(predictive, keys[:predictive_seeds])] * bool(predictive_seeds):
-        values = np.asarray(jax.jit(jax.vmap(score, (0, None, None)))(own, *_scaled(real, synthetic)))
+    wanted = {discriminative: keys, predictive: keys[:predictive_seeds]} if predictive_seeds else {discriminative: keys}
+    for score, score_keys in wanted.items():
+        values = np.asarray(jax.jit(jax.vmap(score, (0, None, None)))(score_keys, *_scaled(real, synthetic)))
         scores |= {score.__name__: float(values.mean()), f"{score.__name__}_std": float(values.std())}
     return scores
 

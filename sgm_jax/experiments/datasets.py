@@ -130,9 +130,9 @@ def _download(dataset: Dataset, target: Path) -> None:
                 download.replace(draft)
             _read(dataset, draft)
     except (OSError, BadZipFile, KeyError, InputError) as error:
-        export = f" (a CSV export of {dataset.archived_as}, without its first row and column)" * bool(
-            dataset.archived_as
-        )
+        export = ""
+        if dataset.archived_as:
+            export = f" (a CSV export of {dataset.archived_as}, without its first row and column)"
         raise InputError(
             f"could not download {dataset.url} ({error}). Put {dataset.file}{export} in {target.parent}, "
             "or in a folder that SGM_JAX_DATA names"

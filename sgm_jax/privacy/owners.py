@@ -60,11 +60,15 @@ class Owners:
         """For counting this column. A handful of owners can't hide each other, so they answer only for their own."""
         if column in self.public:
             return Owners(least=1)
-        counted = (own for own in self.groupings if column in own.own_columns or own.count >= MIN_SUPPORT)
+        counted = (
+            grouping for grouping in self.groupings if column in grouping.own_columns or grouping.count >= MIN_SUPPORT
+        )
         return Owners(tuple(counted))
 
     def take(self, rows: np.ndarray) -> "Owners":
-        return replace(self, groupings=tuple(replace(own, owner=own.owner[rows]) for own in self.groupings))
+        return replace(
+            self, groupings=tuple(replace(grouping, owner=grouping.owner[rows]) for grouping in self.groupings)
+        )
 
     def support(self, bins: np.ndarray, count: int) -> np.ndarray:
         """How many owners have a row in each of `count` bins. A row whose bin is negative is in none."""
@@ -96,7 +100,7 @@ class Owners:
     def _top(self, values: np.ndarray) -> float:
         if self.least == 1:
             return float(values.max())
-        maxima = [pd.Series(values).groupby(own.owner).max().to_numpy() for own in self.groupings]
+        maxima = [pd.Series(values).groupby(grouping.owner).max().to_numpy() for grouping in self.groupings]
         return min(map(_safe_top, maxima or [values]))
 
 

@@ -37,9 +37,11 @@ def find_profiles(traits: Sequence[Trait]) -> Grouping | None:
         if repeats and min(left_without) > (1 - _CHANGING) * len(sizes):
             if not _are_owners(sizes, [cells[trait] for trait in kept]):
                 return None
-            own = [trait for trait in traits if trait in kept]
-            owner = combinations(trait.values for trait in own)
-            return Grouping(owner, "a combination that repeats", own_columns=tuple(trait.name for trait in own))
+            profile_traits = [trait for trait in traits if trait in kept]
+            owner = combinations(trait.values for trait in profile_traits)
+            return Grouping(
+                owner, "a combination that repeats", own_columns=tuple(trait.name for trait in profile_traits)
+            )
         del kept[int(np.argmin(left_without))]
     return None
 

@@ -34,20 +34,22 @@ class Search:
     def among(self, mask: np.ndarray, but: Sequence[int] = ()) -> list[Trait]:
         """The chosen traits, with the most distinct first."""
         chosen = (self.traits[index] for index in np.flatnonzero(mask).tolist() if index not in but)
-        return sorted(chosen, key=lambda own: -own.distinct)
+        return sorted(chosen, key=lambda trait: -trait.distinct)
 
     @cached_property
     def informative(self) -> np.ndarray:
         """A product's price adds nothing to the product, but the product does tell rows apart."""
-        return self.private | [own.public for own in self.traits]
+        return self.private | [trait.public for trait in self.traits]
 
 
 def start_search(traits: Sequence[Trait]) -> Search:
     count, most = len(traits[0].values), int(np.clip(_CELLS // len(traits), _FEWEST_ROWS, _MOST_ROWS))
     rows = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
-    search = Search(traits, rows, rank([own.values[rows] for own in traits]), np.array([not t.public for t in traits]))
+    search = Search(
+        traits, rows, rank([trait.values[rows] for trait in traits]), np.array([not t.public for t in traits])
+    )
     private = search.private.copy()
-    for index, own in enumerate(traits):
-        if own.public and own.distinct >= FEWEST_UNNAMED and (ties := search.ties([index])):
+    for index, trait in enumerate(traits):
+        if trait.public and trait.distinct >= FEWEST_UNNAMED and (ties := search.ties([index])):
             private &= ~ties.constant
     return replace(search, private=private)

@@ -42,24 +42,24 @@ def _by_serial(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | N
     seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
     if not (evidence or (ties.coverage > 0.5 and _acts_like_a_key(search, seeds, ties))):
         return None
-    own = tuple(other.name for other in search.among(ties.constant, but=seeds))
-    keys, own = ((seed.name,), own) if evidence else ((), (seed.name, *own))
+    own_columns = tuple(other.name for other in search.among(ties.constant, but=seeds))
+    keys, own_columns = ((seed.name,), own_columns) if evidence else ((), (seed.name, *own_columns))
     owner, measured = joined([pd.factorize(seed.values)[0]]), any(other.role == "measured" for other in evidence)
-    return Grouping(owner, "a serial number that repeats", keys, own, measured)
+    return Grouping(owner, "a serial number that repeats", keys, own_columns, measured)
 
 
 def _by_values(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | None:
     seed, *further = (search.traits[index] for index in seeds)
     evidence = _evidence(search, seeds, ties)
-    if not evidence or all(own.role != "measured" for own in (seed, *evidence)):
+    if not evidence or all(trait.role != "measured" for trait in (seed, *evidence)):
         return None
     # Labels go with a value for many reasons, as the year does with a deflated wage. Alone, they have more to prove.
-    if any(own.role == "measured" and own.distinct >= seed.distinct / 10 for own in evidence):
+    if any(trait.role == "measured" and trait.distinct >= seed.distinct / 10 for trait in evidence):
         repeats, most_rows = ties.coverage > (0.3 if further else 0.1), MOST_UNNAMED_ROWS
     else:
         repeats, most_rows = ties.coverage * seed.telling.mean() > 0.8, MOST_UNNAMED_ROWS // 4
-    cells, constant = combinations(own.values for own in (seed, *further)), search.among(ties.constant, but=seeds)
-    if not repeats or is_computed(cells[search.rows], [own.values[search.rows] for own in constant]):
+    cells, constant = combinations(trait.values for trait in (seed, *further)), search.among(ties.constant, but=seeds)
+    if not repeats or is_computed(cells[search.rows], [trait.values[search.rows] for trait in constant]):
         return None
 
     partner, joint = evidence[0], replace(seed, values=np.where(seed.telling, cells + 1.0, np.nan))
@@ -69,20 +69,20 @@ def _by_values(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | N
         return None
     # Where the seed's own cell differs, as after a move, a partner that is as fine still ties the row to its owner.
     owner = joined([groups, pure_groups(partner, joint.values)] if partner.distinct >= 0.9 * cells.max() else [groups])
-    own = tuple(other.name for other in (*further, *constant))
-    keys, own = ((seed.name,), own) if seed.role == "label" else ((), (seed.name, *own))
-    return Grouping(owner, "values that repeat together", keys, own, measured=True)
+    own_columns = tuple(other.name for other in (*further, *constant))
+    keys, own_columns = ((seed.name,), own_columns) if seed.role == "label" else ((), (seed.name, *own_columns))
+    return Grouping(owner, "values that repeat together", keys, own_columns, measured=True)
 
 
 def _evidence(search: Search, seeds: Sequence[int], ties: Ties) -> list[Trait]:
     """The seeds' own columns, but for those in one formula with the first."""
     seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
-    if not (seed.ordered and any(own.ordered for own in evidence)):
+    if not (seed.ordered and any(trait.ordered for trait in evidence)):
         return evidence
     likeliest = (search.traits[index] for index in np.argsort(ties.by_chance - ties.same, kind="stable"))
-    terms = [own for own in likeliest if own.ordered and own is not seed][:_MOST_TERMS]
-    related = in_one_formula(seed.values[search.rows], [own.values[search.rows] for own in terms])
-    return [own for own in evidence if own not in terms or not related[terms.index(own)]]
+    terms = [trait for trait in likeliest if trait.ordered and trait is not seed][:_MOST_TERMS]
+    related = in_one_formula(seed.values[search.rows], [trait.values[search.rows] for trait in terms])
+    return [trait for trait in evidence if trait not in terms or not related[terms.index(trait)]]
 
 
 def _acts_like_a_key(search: Search, seeds: Sequence[int], ties: Ties) -> bool:
@@ -99,7 +99,7 @@ def _acts_like_a_key(search: Search, seeds: Sequence[int], ties: Ties) -> bool:
     if np.count_nonzero(np.diff(values)) < 1.1 * len(sizes):
         return True
     others = search.among(~ties.constant, but=seeds)[-_MOST_COMPARED:]
-    return any(_holds_alone(seed.values[search.rows], own.values[search.rows]) for own in others)
+    return any(_holds_alone(seed.values[search.rows], trait.values[search.rows]) for trait in others)
 
 
 def _holds_alone(key: np.ndarray, column: np.ndarray) -> bool:

@@ -15,7 +15,7 @@ STANDING_OUT = 4
 def thinned(owners: Owners, rows: int) -> np.ndarray:
     """A mask that keeps one copy of a duplicate, and cuts a measured owner who stands out down to the fifth largest."""
     shuffled, kept = np.random.default_rng(0).permutation(rows), np.ones(rows, bool)
-    for grouping in sorted(owners.groupings, key=lambda own: not own.duplicates):
+    for grouping in sorted(owners.groupings, key=lambda grouping: not grouping.duplicates):
         if grouping.duplicates or (grouping.measured and grouping.count >= MIN_SUPPORT):
             left = shuffled[kept[shuffled]]
             owner = pd.Series(grouping.owner[left])
@@ -27,8 +27,16 @@ def thinned(owners: Owners, rows: int) -> np.ndarray:
 
 def units(owners: Owners, rows: int) -> np.ndarray:
     """Groups of rows to hold out whole. They keep every owner together, but for those who cross the first kind."""
-    usable = [own for own in owners.groupings if own.count >= MIN_SUPPORT]
-    ranked = sorted(usable, key=lambda own: (not own.entity, own.duplicates, not own.measured, -len(own.own_columns)))
+    usable = [grouping for grouping in owners.groupings if grouping.count >= MIN_SUPPORT]
+    ranked = sorted(
+        usable,
+        key=lambda grouping: (
+            not grouping.entity,
+            grouping.duplicates,
+            not grouping.measured,
+            -len(grouping.own_columns),
+        ),
+    )
     unit = joined([ranked[0].owner]) if ranked else np.arange(rows)
     for grouping in ranked[1:]:
         both = joined([unit, grouping.owner])

@@ -63,14 +63,14 @@ def write_bundle(
 
 def foreign_paths(folder: Path) -> list[Path]:
     """The outermost files and folders in a bundle that somebody else put there, relative to it."""
-    return [path for path, own in _entries(folder, Path()) if not own]
+    return [path for path, is_ours in _entries(folder, Path()) if not is_ours]
 
 
 def remove_bundle(folder: Path) -> None:
     """All of it but what somebody else put there."""
     # The document goes first, so that half a bundle is never taken for a whole one.
     (folder / DOCUMENT).unlink(missing_ok=True)
-    for path in [folder / path for path, own in reversed(_entries(folder, Path())) if own] + [folder]:
+    for path in [folder / path for path, is_ours in reversed(_entries(folder, Path())) if is_ours] + [folder]:
         if path.is_dir():
             remove_if_empty(path)
         else:
@@ -87,9 +87,9 @@ def _entries(folder: Path, within: Path) -> list[tuple[Path, bool]]:
     entries = []
     for entry in sorted((folder / within).iterdir()) if (folder / within).is_dir() else ():
         path = within / entry.name
-        own = bool(_OWN_PATHS.fullmatch(path.as_posix())) and not entry.is_symlink()
-        entries.append((path, own))
-        if own:
+        is_ours = bool(_OWN_PATHS.fullmatch(path.as_posix())) and not entry.is_symlink()
+        entries.append((path, is_ours))
+        if is_ours:
             entries += _entries(folder, path)
     return entries
 

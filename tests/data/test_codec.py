@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
+from sgm_jax.data.codec.decoding import detokenise
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.fitting import fit_codec
 from sgm_jax.data.codec.marginal import fit_marginal
@@ -44,7 +45,7 @@ COLUMNS = {
 def round_trip(frame, **hints):
     encoded = fit_codec(frame, Hints(**hints))
     codec, values = encoded.codec, encoded.values
-    return codec.decode(codec.join(codec.split(values)).values, RNG)
+    return codec.decode(detokenise(codec, codec.tokenise(values)).values, RNG)
 
 
 def column_of(frame, name, **hints):

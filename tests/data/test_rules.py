@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from sgm_jax import InputError
+from sgm_jax.data.codec.constraints import enforce
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.fitting import fit_codec
 
@@ -26,7 +27,9 @@ def test_orderings_are_found_only_between_columns_of_like_scale():
 def test_shuffled_rows_are_repaired_to_obey_every_rule(seed):
     encoded = fit_codec(PRICES, Hints(rules=["open + close < 2 * `day high` + 0.5", "volume >= 10 * open - 150"]))
     rng = np.random.default_rng(seed)
-    first, high, close, volume = encoded.codec.obeying_rules([rng.permutation(own) for own in encoded.values])
+    first, high, close, volume = enforce(
+        encoded.codec, encoded.codec.tokenise([rng.permutation(cells) for cells in encoded.values])
+    )
     assert (first <= high).all() and (close <= high).all() and (volume >= 10 * first - 150).all()
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from sgm_jax import InputError
 from sgm_jax.series.fit import plan_series
+from sgm_jax.training.splits import hold_out_stretches, split_windows
 
 N = 600
 VALUES = np.random.default_rng(0).normal(size=N).cumsum()
@@ -29,10 +30,10 @@ GRIDS = {
 def test_a_grid_is_found_in_shuffled_rows_and_continued(name):
     frame = pd.DataFrame({"t": GRIDS[name], "x": VALUES})
     plan = plan_series(frame[:-50].sample(frac=1, random_state=0), time="t")
-    timeline = plan.schema.timeline
+    timeline = plan.data.series.timeline
     assert timeline.regular
     np.testing.assert_array_equal(plan.encoded.values[1], VALUES[:-50])
-    written = timeline.axis.written(timeline.moments(plan.order.positions[0] + np.arange(N)))["t"]
+    written = timeline.axis.written(timeline.moments(plan.data.order.positions[0] + np.arange(N)))["t"]
     pd.testing.assert_series_equal(written, frame["t"], check_names=False)
 
 
@@ -40,16 +41,18 @@ def test_a_grid_is_found_in_shuffled_rows_and_continued(name):
 def test_a_date_and_a_time_in_separate_columns(within):
     frame = pd.DataFrame({"day": HOURS.normalize(), "hour": within, "x": VALUES})
     plan = plan_series(frame, time=["day", "hour"])
-    timeline = plan.schema.timeline
-    written = pd.DataFrame(timeline.axis.written(timeline.moments(plan.order.positions[0] + np.arange(N))))
+    timeline = plan.data.series.timeline
+    written = pd.DataFrame(timeline.axis.written(timeline.moments(plan.data.order.positions[0] + np.arange(N))))
     pd.testing.assert_frame_equal(written, frame[["day", "hour"]])
 
 
 def test_no_window_spans_a_long_gap_or_mixes_held_out_rows_with_others():
     times = np.arange(N) + 1000 * (np.arange(N) >= 200)
     plan = plan_series(pd.DataFrame({"t": times, "x": VALUES}), time="t")
-    held = held_out_rows(plan.order.entities, 24, 0.1)
-    starts, stops = window_starts(plan.order.follows(plan.schema.timeline), held, 24)
+    held = hold_out_stretches(plan.data.order.entities, 24, 0.1)
+    split = split_windows(plan.data.order.follows(plan.data.series.timeline), held, 24, shortest=2, validated=100)
+    assert not held[split.examples[: split.training_count, 0]].any() and held[split.validation[:, 0]].all()
+    starts, stops = np.vstack([split.examples[: split.training_count], split.validation]).T
     assert held.any() and (times[stops - 1] - times[starts] == 23).all()
     assert all(len(set(held[start:stop])) == 1 for start, stop in zip(starts, stops, strict=True))
 

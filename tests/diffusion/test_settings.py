@@ -14,8 +14,8 @@ import pytest
 from sgm_jax import InputError
 from sgm_jax.diffusion import VE, VP, Objective, Sampler, SubVP, named_sde
 from sgm_jax.runtime.batches import even_chunks
-from sgm_jax.series import TSGM, FastSeries, TSGMNetwork, TSGMTraining
-from sgm_jax.tables import FastTable, FineTuning, STaSy, STaSyNetwork, STaSyTraining
+from sgm_jax.series import TSGM, FastSeries, SeriesNetwork, SeriesTraining, TSGMNetwork, TSGMTraining
+from sgm_jax.tables import FastTable, FineTuning, RowNetwork, RowTraining, STaSy, STaSyNetwork, STaSyTraining
 from sgm_jax.training import Monitor, Optimiser, SelfPaced, Stage
 
 
@@ -30,7 +30,10 @@ from sgm_jax.training import Monitor, Optimiser, SelfPaced, Stage
         (Optimiser(), "rate", math.inf),
         (Optimiser(), "rate", jnp.asarray(-1.0)),
         (SelfPaced(), "alpha", math.nan),
-        (Budget(), "steps", 0),
+        (RowTraining(), "steps", 0),
+        (RowNetwork(), "observed_share", 2),
+        (SeriesTraining(), "passes", 0),
+        (SeriesNetwork(), "width", 0),
         (STaSy(), "sde", "VP"),
         (STaSy(), "train", TSGMTraining()),
         (STaSyNetwork(), "widths", ()),

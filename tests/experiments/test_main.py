@@ -3,8 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from sgm_jax.evaluation.window_scores import score_windows
 from sgm_jax.experiments import load_config
+from sgm_jax.experiments.datasets import load_dataset
 from sgm_jax.main import main
+from sgm_jax.series.windows import all_windows
 
 TABLE_2 = {
     "stocks": (24, 96, True, 50_000),
@@ -62,5 +65,7 @@ def test_a_run_fills_its_folder_and_keeps_it_from_other_settings(tmp_path, capsy
     assert (
         samples.columns.tolist() == ["sequence", "open", "high", "low", "close", "volume"] and len(samples) == 1044 * 4
     )
-    assert 0 <= json.loads((tmp_path / "metrics.json").read_text())["discriminative"] <= 0.5
+    real = all_windows(load_dataset("goog").to_numpy(float), 4)
+    rescored = score_windows(real, samples.drop(columns="sequence").to_numpy().reshape(real.shape), seeds=1)
+    assert json.loads((tmp_path / "metrics.json").read_text()) == pytest.approx(rescored, abs=0.01)
     assert main([*arguments, "--config.seed=1"]) == 2 and "other settings" in capsys.readouterr().err

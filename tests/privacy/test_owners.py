@@ -9,6 +9,7 @@ from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.fitting import fit_codec
 from sgm_jax.privacy.owners import Grouping, Owners
 from sgm_jax.training.holdout import choose_holdout
+from sgm_jax.training.splits import hold_out_owners
 
 PEOPLE = 90
 
@@ -213,7 +214,7 @@ def test_support_is_the_fewest_owners_that_any_grouping_sees(seed):
     owners = Owners((Grouping(buyer, ""), Grouping(seller, "")))
     holders = pd.DataFrame({"buyer": buyer, "seller": seller}).groupby(values).nunique().min(axis=1)
     np.testing.assert_array_equal(owners.tally(values).common, holders >= 5)
-    held = split_by_owner(owners, 200, rng).held_out
+    held = hold_out_owners(owners, 200, rng)
     assert held.any() and set(buyer[held]).isdisjoint(buyer[~held])
 
 

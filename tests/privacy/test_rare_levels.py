@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import sgm_jax
+from sgm_jax.data.codec.decoding import detokenise
 from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.fitting import fit_codec
 
@@ -19,7 +20,7 @@ def staff(executives):
 def as_learned(frame, **hints):
     encoded = fit_codec(frame, Hints(**hints))
     codec = encoded.codec
-    return codec.decode(codec.join(codec.split(encoded.values)).values, np.random.default_rng(0))
+    return codec.decode(detokenise(codec, codec.tokenise(encoded.values)).values, np.random.default_rng(0))
 
 
 def test_rare_levels_share_a_pool_that_keeps_their_rows_apart():

@@ -9,6 +9,7 @@ import pytest
 
 import sgm_jax
 from sgm_jax.series import TSGM, TSGMNetwork, TSGMTraining
+from sgm_jax.series.fast.fitting import untrained_model
 from sgm_jax.series.fit import plan_series
 from sgm_jax.tables import FineTuning, STaSy, STaSyNetwork, STaSyTraining
 from sgm_jax.tables.fit import plan_table
@@ -60,7 +61,7 @@ def test_no_secret_is_in_a_series_schema_or_channels(seed, panel):
     # In the panel, an owner may have several entities.
     visit = frame.groupby("home").ngroup() * 100 + frame.groupby("home").cumcount() // 4
     plan = plan_series(frame.assign(visit=visit.to_numpy()), entity="visit") if panel else plan_series(frame, window=8)
-    assert_no_secret(repr((plan.schema, fit_engine(plan.schema, plan.order, plan.encoded))), frame)
+    assert_no_secret(repr(vars(untrained_model(plan.recipe, plan.data))), frame)
 
 
 STASY = STaSy(network=STaSyNetwork((8,)), train=STaSyTraining(batch=32), fine_tune=FineTuning(epochs=0))

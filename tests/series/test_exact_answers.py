@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 
 import sgm_jax
 
@@ -34,7 +34,7 @@ def test_ten_times_the_window_keeps_the_covariances_and_the_calendar(model, fram
         np.testing.assert_allclose(found, np.linalg.matrix_power(transition, lag) @ stationary, rtol=0.2, atol=0.15)
 
 
-def test_forecast_means_and_intervals(model, frame, var_process):
+def test_forecast_means_and_intervals(model, frame, var_process, assert_within_noise):
     rows, transition, noise, _ = var_process
     paths = model.forecast(frame, horizon=4, paths=1000, seed=0)
     assert paths["time"][0] == frame["time"].iloc[-1] + pd.Timedelta(hours=1) and paths["path"].nunique() == 1000
@@ -42,9 +42,10 @@ def test_forecast_means_and_intervals(model, frame, var_process):
     mean, covariance = rows[-1], np.zeros((2, 2))
     for step in range(4):
         mean, covariance = transition @ mean, transition @ covariance @ transition.T + noise
-        np.testing.assert_allclose(
-            (bands[:, step] - mean) / np.sqrt(np.diag(covariance)), [[-1.645] * 2, [0, 0], [1.645] * 2], atol=0.35
-        )
+        # That of the outer quantiles of 1,000 paths, and of a mean that was fitted to the training rows.
+        noise_in_deviations = np.hypot(np.sqrt(0.05 * 0.95 / 1000) / norm.pdf(1.645), np.sqrt(20 / len(rows)))
+        in_deviations = (bands[:, step] - mean) / np.sqrt(np.diag(covariance))
+        assert_within_noise(in_deviations, [[-1.645], [0], [1.645]], noise_in_deviations)
 
 
 def test_calendar_columns_go_on_in_a_later_year(model, frame):

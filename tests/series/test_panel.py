@@ -36,16 +36,19 @@ def model(visits, tmp_path_factory):
     return sgm_jax.load(folder)
 
 
-def test_entities_are_fresh_with_learned_lengths_static_columns_and_visits(model, visits):
+def test_entities_are_fresh_with_learned_lengths_static_columns_and_visits(model, visits, assert_within_noise):
     rows = model.sample(500, seed=0)
     patients = rows.groupby("patient")
     assert (
         rows.dtypes.equals(visits.dtypes) and len(patients) == 500 and not rows["patient"].isin(visits["patient"]).any()
     )
-    assert patients.size().between(3, 12).all() and patients.size().mean() == pytest.approx(7.5, abs=0.6)
+    assert patients.size().between(3, 12).all()
+    lengths = visits.groupby("patient").size()
+    assert_within_noise(patients.size().mean(), lengths.mean(), lengths.std() / np.sqrt(len(patients)))
     assert (patients[["arm", "age"]].nunique() == 1).all().all() and rows["age"].max() < 90
     assert (patients["day"].first() == 0).all() and patients["day"].diff().dropna().between(20, 59).all()
-    assert (rows["lab"] == -200).mean() == pytest.approx(0.3, abs=0.05) and set(rows["ward"]) == {"east", "west"}
+    assert_within_noise((rows["lab"] == -200).mean(), 0.3, np.sqrt(0.21 * (1 / len(rows) + 1 / len(visits))))
+    assert set(rows["ward"]) == {"east", "west"}
     np.testing.assert_allclose(patients["weight"].diff().groupby(rows["arm"]).mean(), [-1, 1], atol=0.3)
 
 

@@ -17,19 +17,26 @@ def model():
     return sgm_jax.fit_table(FRAME, steps=1000)
 
 
-def test_moments(model):
-    assert len(model.weights["leaps"]) <= 4
-    rows = model.sample(8000, seed=0)
-    np.testing.assert_allclose(rows.std(), np.sqrt(np.diag(COVARIANCE)), rtol=0.05)
-    np.testing.assert_allclose(rows.corr(), FRAME.corr(), atol=0.04)
+def test_moments(model, assert_within_noise):
+    assert len(model.weights["distilled_steps"]) <= 4
+    rows, deviations = model.sample(8000, seed=0), np.sqrt(np.diag(COVARIANCE))
+    # The training rows' noise adds to the sample's.
+    noise = np.sqrt(1 / len(FRAME) + 1 / len(rows))
+    assert_within_noise(rows.mean(), MEAN, deviations * noise)
+    assert_within_noise(rows.std(), deviations, deviations * noise / np.sqrt(2))
+    pairs = np.triu_indices(3, 1)
+    correlations = (COVARIANCE / np.outer(deviations, deviations))[pairs]
+    assert_within_noise(np.arctanh(rows.corr().to_numpy()[pairs]), np.arctanh(correlations), noise)
 
 
-def test_conditional_means_and_variances(model):
+def test_conditional_means_and_variances(model, assert_within_noise):
     rows = model.sample(4000, seed=0, given={"a": 12.0})[["b", "c"]]
     gain = COVARIANCE[1:, 0] / COVARIANCE[0, 0]
     deviations = np.sqrt(np.diag(COVARIANCE)[1:] - gain * COVARIANCE[1:, 0])
-    np.testing.assert_allclose((rows.mean() - MEAN[1:] - 2 * gain) / deviations, 0, atol=0.12)
-    np.testing.assert_allclose(rows.std(), deviations, rtol=0.08)
+    # One deviation from the mean, a fitted line has twice the variance that it has there.
+    noise = np.sqrt(2 / len(FRAME) + 1 / len(rows))
+    assert_within_noise(rows.mean(), MEAN[1:] + 2 * gain, deviations * noise)
+    assert_within_noise(rows.std(), deviations, deviations * noise / np.sqrt(2))
 
 
 def test_the_best_guess_is_near_the_conditional_mean(model):

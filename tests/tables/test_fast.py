@@ -10,6 +10,8 @@ import pytest
 
 import sgm_jax
 from sgm_jax import InputError
+from sgm_jax.tables import FastTable, RowNetwork, RowTraining
+from sgm_jax.training import Optimiser
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +43,12 @@ def test_exactly_n_rows_with_the_inputs_dtypes(model, orders, n):
     assert len(rows) == n and rows.dtypes.equals(orders.dtypes)
 
 
-def test_rows_keep_ranges_relations_and_dependence(rows, orders):
+def test_rows_keep_ranges_relations_and_dependence(rows, orders, assert_within_noise):
     assert_consistent(rows)
     for name in ("price", "total", "items", "weight", "placed", "shipped"):
         assert orders[name].min() <= rows[name].min() and rows[name].max() <= orders[name].max()
     assert rows["placed"].dt.hour.between(9, 16).all()
-    assert (rows["tip"] == 0).mean() == pytest.approx(0.4, abs=0.04)
+    assert_within_noise((rows["tip"] == 0).mean(), (orders["tip"] == 0).mean(), np.sqrt(0.4 * 0.6 / len(rows)))
     assert (rows["rating"].isna() == (rows["tip"] == 0)).mean() > 0.97
     medians = rows.groupby("borough")["price"].median()
     assert medians["north"] / medians["south"] == pytest.approx(2, rel=0.12)
@@ -150,3 +152,15 @@ def test_a_new_count_or_seed_compiles_nothing(model, rows, caplog):
     with jax.log_compiles():
         model.sample(7, seed=5), model.sample(1234)
     assert "Compiling" not in caplog.text
+
+
+def test_widths_and_rates_are_settings_that_are_saved(tmp_path):
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200), "side": ["left", "right"] * 100})
+    training = RowTraining(steps=5, batch=16, optimiser=Optimiser("adam", rate=1e-9, clip=np.inf))
+    recipe = FastTable(training, distil=False, network=RowNetwork(width=24, blocks=1, token_width=10))
+    sgm_jax.fit_table(frame, recipe=recipe).save(tmp_path / "model")
+    model = sgm_jax.load(tmp_path / "model")
+    denoiser = model.weights["numbers"]["params"]
+    assert model.config == recipe and set(denoiser["body"]) == {"expand_0", "project_0"}
+    assert denoiser["output"]["kernel"].shape == (24, 1) and 0 < np.abs(denoiser["output"]["kernel"]).max() < 1e-7
+    assert model.weights["tokens"]["params"]["outputs"]["vectors"].shape == (2, 10)

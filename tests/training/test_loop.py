@@ -113,9 +113,9 @@ def test_progress_is_plain_lines_outside_a_terminal(capsys):
 
 def test_a_finale_goes_on_from_the_best_state_to_the_end_of_the_schedule():
     def update(state, key, clock, _):
-        return jnp.array([state[0] + 1, state[1] + clock.finale, clock.progress]), 0.0
+        return jnp.array([state[0] + 1, state[1] + clock.cooldown, clock.progress]), 0.0
 
-    stage = Stage("count", 5000, update, None, lambda state, _: (state[0] - 200) ** 2, 100, patience=2, finale=0.2)
+    stage = Stage("count", 5000, update, None, lambda state, _: (state[0] - 200) ** 2, 100, patience=2, cooldown=0.2)
     np.testing.assert_allclose(train(stage, jnp.zeros(3), X, KEY), [250, 50, 1], atol=0.02)
 
 

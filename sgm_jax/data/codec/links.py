@@ -33,12 +33,12 @@ def find_links(frame: pd.DataFrame, columns: list[Column], values: ColumnValues)
     coarsest_first = sorted(identifiers, key=lambda index: (identifiers[index].max(), -index))
     linked = list(columns)
     for place, index in enumerate(coarsest_first):
-        own = identifiers[index]
-        matches = (Link(other) for other, codes in categories.items() if _settles(codes, own) and _settles(own, codes))
+        ids = identifiers[index]
+        matches = (Link(other) for other, codes in categories.items() if _settles(codes, ids) and _settles(ids, codes))
         finer = (
-            Link(other, 1.0 if _settles(own, codes) else round(float((codes.max() + 1) / (own.max() + 1)), 2))
+            Link(other, 1.0 if _settles(ids, codes) else round(float((codes.max() + 1) / (ids.max() + 1)), 2))
             for other in coarsest_first[place + 1 :]
-            if _settles(codes := identifiers[other], own)
+            if _settles(codes := identifiers[other], ids)
         )
         linked[index] = replace(columns[index], link=next(matches, None) or next(finer, None))
     return linked

@@ -63,8 +63,8 @@ def find_lookups(
     # A sparse column's few filled cells are among its extremes.
     witnesses = np.argsort(sample, 0)[np.linspace(0, len(rows) - 1, 8).astype(int)]
 
-    def precedence(own: _Source) -> tuple[bool, bool, int, str]:
-        return own.part is None, own.part == "month_and_day", -len(own.common), types[own.column].kind
+    def precedence(source: _Source) -> tuple[bool, bool, int, str]:
+        return source.part is None, source.part == "month_and_day", -len(source.common), types[source.column].kind
 
     lookups: dict[int, Lookup] = {}
     for source in sorted(_sources(values, types, owners), key=precedence):

@@ -95,9 +95,9 @@ class Marginal:
         reach = np.clip(np.minimum(middle, 1 - middle), 1e-3, 1e-2)
         around = np.clip(middle - reach, 0, 1), np.clip(middle + reach, 0, 1)
         start, stop = (np.interp(edge, self.probabilities, self.quantiles) for edge in around)
-        own = np.diff(self.interval(inside), axis=0)[0]
+        mass = np.diff(self.interval(inside), axis=0)[0]
         width = self.extent.step or span / 1000
-        density = np.maximum((around[1] - around[0]) / np.maximum(stop - start, width), own / width)
+        density = np.maximum((around[1] - around[0]) / np.maximum(stop - start, width), mass / width)
         return np.log(density) - 10 * np.log1p(5 * np.abs(values - inside) / span)
 
     def _cdf(self, values: np.ndarray, side: str) -> np.ndarray:

@@ -44,7 +44,10 @@ def find_owners(
     """In a `series`, a run of equal cells is no sign of an owner, and what all share at one time is nobody's."""
     if both := set(hints.owner) & set(hints.public):
         raise InputError(f"column {both.pop()!r} can't be both the owner and public")
-    traits = [_trait(column, column.cells(frame), own, hints) for column, own in zip(columns, values, strict=True)]
+    traits = [
+        _trait(column, column.cells(frame), column_values, hints)
+        for column, column_values in zip(columns, values, strict=True)
+    ]
     traits += _index_traits(frame, hints)
     known, names = [with_own_columns(entity, traits)] if entity else [], [trait.name for trait in traits]
     if not hints.owner:
@@ -68,15 +71,17 @@ def _index_traits(frame: pd.DataFrame, hints: Hints) -> list[Trait]:
         level = frame.index.get_level_values(place)
         if name in frame.columns or (level.is_unique and name not in hints.owner):
             continue
-        label = unused_name("index", [*frame.columns, *(own.name for own in traits)]) if name is None else name
+        label = unused_name("index", [*frame.columns, *(trait.name for trait in traits)]) if name is None else name
         codes = pd.factorize(level, sort=level.dtype != object)[0]
         cells = pd.Series(level, name=label)
         try:
             column_type = infer_type(cells)
         except InputError:
             column_type = CategoryType("object", ())
-        own = np.where(codes < 0, np.nan, codes) if column_type.kind == "category" else column_type.encode(cells)
-        trait = _trait(Column(str(label), column_type), cells, own, hints)
+        level_values = (
+            np.where(codes < 0, np.nan, codes) if column_type.kind == "category" else column_type.encode(cells)
+        )
+        trait = _trait(Column(str(label), column_type), cells, level_values, hints)
         # An unnamed one also repeats where frames were stacked, so it has to prove itself.
         traits.append(replace(trait, name=label, role="label" if name is None else trait.role))
     return traits

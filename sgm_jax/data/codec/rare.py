@@ -30,16 +30,16 @@ def protect(
     keys = {name for grouping in owners.groupings for name in grouping.keys}
 
     def protected(column: Column, array: np.ndarray) -> tuple[Column, np.ndarray]:
-        column_type, own = column.type, owners.of(column.name)
+        column_type, holders = column.type, owners.of(column.name)
         if isinstance(column_type, IdentifierType) or np.isnan(array).all():
             return column, array
         if column.name in keys:
             return _as_identifier(column, frame, "it says whose each row is")
-        if not own.enough(array):
+        if not holders.enough(array):
             return _withheld(column, array)
         if isinstance(column_type, CategoryType):
             reason = f"hardly any value is shared by {MIN_SUPPORT} or more"
-            return _pooled(column, column_type, array, own) or _as_identifier(column, frame, reason)
+            return _pooled(column, column_type, array, holders) or _as_identifier(column, frame, reason)
         return column, array
 
     pairs = list(map(protected, columns, values))
@@ -50,7 +50,7 @@ def rows_to_learn(columns: list[Column], values: ColumnValues, owners: Owners) -
     """A mask over a table's rows, and how many it leaves out for each reason."""
     count = len(values[0])
     kept = thinned(owners, count)
-    copies = sum(count - own.count for own in owners.groupings if own.duplicates)
+    copies = sum(count - grouping.count for grouping in owners.groupings if grouping.duplicates)
     rare = np.zeros(count, bool)
     for column, array in zip(columns, values, strict=True):
         rare |= kept & (array == RARE) & (column.type.kind == "category")

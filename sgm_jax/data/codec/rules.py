@@ -87,10 +87,10 @@ def _likely_orderings(sample: np.ndarray) -> np.ndarray:
     """Shaped (low, high), from a sample shaped (column, row). A few rows rule out nearly every pair."""
     below, few = np.zeros((len(sample), len(sample)), bool), np.ascontiguousarray(sample[:, :12].T)
     lowest, highest = np.fmin.reduce(sample, 1), np.fmax.reduce(sample, 1)
-    for low, own in enumerate(sample):
-        others = np.flatnonzero(~(own[:12, None] > few).any(0) & (highest[low] > lowest))
-        by_chance = (np.roll(own, 1)[None] > sample[others]).sum(1)
-        below[low, others] = ~(own[None] > sample[others]).any(1) & (by_chance >= max(12, 0.15 * len(own)))
+    for low, cells in enumerate(sample):
+        others = np.flatnonzero(~(cells[:12, None] > few).any(0) & (highest[low] > lowest))
+        by_chance = (np.roll(cells, 1)[None] > sample[others]).sum(1)
+        below[low, others] = ~(cells[None] > sample[others]).any(1) & (by_chance >= max(12, 0.15 * len(cells)))
     return below & ~np.eye(len(sample), dtype=bool)
 
 
@@ -105,13 +105,13 @@ def _rule(text: str, left: ast.expr, operator: ast.cmpop, right: ast.expr, place
             left, right = right, left
         if (target := _column(left, places)) is None:
             raise InputError(f"the rule {text!r} needs one column alone on a side of its =")
-        own = Formula(((target, 1.0),))
+        defined = Formula(((target, 1.0),))
         if isinstance(right, ast.BinOp) and isinstance(right.op, ast.Mult):
             first, second = _column(right.left, places), _column(right.right, places)
             if first is not None and second is not None:
-                return Rule(text, Formula(((first, 1.0), (second, 1.0)), product=True, exact=True), "=", own)
+                return Rule(text, Formula(((first, 1.0), (second, 1.0)), product=True, exact=True), "=", defined)
         weights = _linear(right, places)
-        return Rule(text, Formula(_terms(weights), exact=True), "=", own, weights.get(None, 0.0))
+        return Rule(text, Formula(_terms(weights), exact=True), "=", defined, weights.get(None, 0.0))
     if isinstance(operator, ast.Gt | ast.GtE):
         left, right = right, left
     elif not isinstance(operator, ast.Lt | ast.LtE):

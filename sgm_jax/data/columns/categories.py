@@ -50,7 +50,7 @@ class CategoryType:
         if self.bins and real:
             intervals = _intervals(list(map(str, real)), self.edges)
             first = intervals[0]
-            return intervals + [pd.Interval(first.left, first.left, first.closed)] * self.pooled
+            return [*intervals, pd.Interval(first.left, first.left, first.closed)] if self.pooled else intervals
         if self.pooled and self.dtype == UUIDS:
             return [*real, str(UUID(int=0))]
         if self.pooled and held_as and held_as.kind == "u":

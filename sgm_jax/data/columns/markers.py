@@ -32,7 +32,8 @@ def as_written(column: pd.Series, markers: Sequence[Scalar]) -> tuple[Scalar, ..
     for marker in markers:
         with suppress(ValueError):
             spellings.append(float(marker))
-        spellings += [str(marker)] * (column.dtype.kind == "O")
+        if column.dtype.kind == "O":
+            spellings.append(str(marker))
     return tuple(sorted(dict.fromkeys(spellings), key=lambda spelling: -column.isin([spelling]).sum()))
 
 

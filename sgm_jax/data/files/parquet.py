@@ -124,7 +124,9 @@ def _storable(column: pd.Series) -> pd.Series:
 
 def _common_schema(schemas: list[pa.Schema], telling: list[pa.Schema]) -> pa.Schema:
     widest = pa.unify_schemas(telling, promote_options="permissive")
-    common = pa.schema(first if own.type == pa.null() else own for first, own in zip(schemas[0], widest, strict=True))
+    common = pa.schema(
+        first if field.type == pa.null() else field for first, field in zip(schemas[0], widest, strict=True)
+    )
     # pandas' note of the dtypes holds only for a frame that had these very types.
     return next((schema for schema in reversed(schemas) if schema.equals(common)), common)
 

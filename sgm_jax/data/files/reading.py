@@ -136,13 +136,13 @@ class _Column:
 def _columns_in(grid: Grid, file: Path, header: bool | None, missing: Markers) -> tuple[dict[str, _Column], list[str]]:
     text = pd.DataFrame({place: tidy(cells) for place, cells in grid.written.items()}, copy=False)
     require_cell_length(file, max((cells.str.len().max() for _, cells in text.items()), default=0))
-    extent = find_table(grid, text, file, header)
+    region = find_table(grid, text, file, header)
     # A slice copies nothing.
-    rows: Any = extent.rows if np.any(np.diff(extent.rows) > 1) else slice(extent.rows[0], extent.rows[-1] + 1)
-    names = pd.Series(list(extent.names.values()), dtype="str")
+    rows: Any = region.rows if np.any(np.diff(region.rows) > 1) else slice(region.rows[0], region.rows[-1] + 1)
+    names = pd.Series(list(region.names.values()), dtype="str")
     names = unguarded(names) if grid.stored is None else names
     columns: dict[str, _Column] = {}
-    for number, (place, name) in enumerate(zip(extent.names, names, strict=True), 1):
+    for number, (place, name) in enumerate(zip(region.names, names, strict=True), 1):
         name = name or f"column_{number}"
         if name in columns:
             raise InputError(f"two columns of {file} are named {name!r}; rename one")
@@ -152,7 +152,7 @@ def _columns_in(grid: Grid, file: Path, header: bool | None, missing: Markers) -
         words = [word for word in map(str, markers_for(missing, name)) if not looks_numeric(pd.Series([word]))[0]]
         marked = tidied.isin(words).to_numpy() if words else np.zeros(len(tidied), bool)
         columns[name] = _Column(written, tidied, marked, _stored_numbers(written))
-    return columns, [*extent.skipped, *grid.skipped]
+    return columns, [*region.skipped, *grid.skipped]
 
 
 def _stored_numbers(written: pd.Series) -> np.ndarray:

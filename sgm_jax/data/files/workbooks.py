@@ -47,16 +47,16 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
 def workbook_grid(path: Path, sheet: str | None) -> Grid:
     """The named sheet, or else the visible one with the most filled cells."""
     with _opened(path) as book:
-        sheets = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+        sheets = [entry for entry in book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
         chosen = _fullest(path, book, sheets) if sheet is None else sheet
-        if chosen not in [own.name for own in sheets]:
+        if chosen not in [entry.name for entry in sheets]:
             raise InputError(f"{path} has no sheet {sheet!r}; it has {_listed(sheets)}")
         stored = pd.DataFrame([list(map(_value_of, row)) for row in _rows(book, chosen)], dtype=object)
     stored = stored.where(stored.notna(), "")
     stored = stored.loc[:, (stored != "").any()]
     require_width(stored.shape[1])
     stored = stored.set_axis(range(stored.shape[1]), axis=1)
-    others = [own for own in sheets if own.name != chosen]
+    others = [entry for entry in sheets if entry.name != chosen]
     skipped = (f"sheet(s) {_listed(others)}; {chosen!r} was read, and --sheet picks another",) if others else ()
     widths = np.full(len(stored), stored.shape[1])
     return Grid(stored.astype("str"), np.arange(len(stored)) + 1, widths, stored=stored, skipped=skipped)
@@ -79,7 +79,7 @@ def _fullest(path: Path, book: CalamineWorkbook, sheets: list[SheetMetadata]) ->
 
     if len(sheets) == 1 and sheets[0].visible == SheetVisibleEnum.Visible:
         return sheets[0].name
-    sizes = {own.name: filled(own.name) for own in sheets if own.visible == SheetVisibleEnum.Visible}
+    sizes = {entry.name: filled(entry.name) for entry in sheets if entry.visible == SheetVisibleEnum.Visible}
     if not any(sizes.values()):
         raise InputError(f"every visible sheet of {path} is empty; name one of {_listed(sheets)} with --sheet")
     return max(sizes, key=lambda name: sizes[name])
@@ -87,7 +87,7 @@ def _fullest(path: Path, book: CalamineWorkbook, sheets: list[SheetMetadata]) ->
 
 def _listed(sheets: list[SheetMetadata]) -> str:
     return ", ".join(
-        repr(own.name) + ("" if own.visible == SheetVisibleEnum.Visible else " (hidden)") for own in sheets
+        repr(entry.name) + ("" if entry.visible == SheetVisibleEnum.Visible else " (hidden)") for entry in sheets
     )
 
 

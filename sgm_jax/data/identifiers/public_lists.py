@@ -26,7 +26,7 @@ def is_public_list(distinct: pd.Series) -> bool:
         return False
     # Most lists of surnames hold some towns, but then they hold more surnames than towns.
     names = (lexicon.given_names(), lexicon.family_names())
-    return public >= sum(any(lexicon.phrase(cell) in own for own in names) for cell in cells)
+    return public >= sum(any(lexicon.phrase(cell) in known for known in names) for cell in cells)
 
 
 def names_a_thing(heading: object) -> bool:

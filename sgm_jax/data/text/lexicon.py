@@ -163,8 +163,8 @@ def _entries(provider: str, attributes: str, locale: str | None = None) -> Itera
     """The text in the matching lists of a provider, for one locale or for all."""
     package = import_module(f"faker.providers.{provider}")
     locales = [locale] if locale else [module.name for module in pkgutil.iter_modules(package.__path__) if module.ispkg]
-    for own in locales:
-        for attribute, entries in vars(import_module(f"{package.__name__}.{own}").Provider).items():
+    for locale in locales:
+        for attribute, entries in vars(import_module(f"{package.__name__}.{locale}").Provider).items():
             if re.fullmatch(attributes, attribute):
                 yield from _texts(entries)
 

@@ -27,19 +27,8 @@ _NARROWEST, _WIDEST = 1e-9, 0.1
 _OF_LAST_ROW = "level", "step", "step_size", "to_mean", "to_oldest"
 _OF_LOOKAHEAD = "nearness", "is_observed", "pace", "upcoming_level"
 _OF_SEASON = "step", "offset", "forecast", "scatter", "pace"
-_OF_STEPS = [
-    "experience",
-    "maturity",
-    "fast_mean",
-    "slow_mean",
-    "fast_size",
-    "mean_size",
-    "share_still",
-    "is_still",
-    "last_move",
-    "repeats",
-    "just_changed",
-]
+_OF_STEP_MEANS = "experience", "maturity", "fast_mean", "slow_mean", "fast_size", "mean_size", "share_still"
+_OF_STEPS = *_OF_STEP_MEANS, "is_still", "last_move", "repeats", "just_changed"
 _OF_WHOLE_ROW = "contrasts", "missing", "at_spike", "unknown_steps", "age", "upcoming_at_spike"
 
 
