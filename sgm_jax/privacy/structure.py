@@ -39,7 +39,7 @@ def pure_groups(trait: Trait, partner: np.ndarray) -> np.ndarray:
 
 def _by_serial(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | None:
     """With values of its own, it is a key. One that only looks like a key is counted by, but not replaced."""
-    seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
+    seed, evidence = search.traits[seeds[0]], search.among(ties.owned & search.informative, but=seeds)
     if not (evidence or (ties.coverage > 0.5 and _acts_like_a_key(search, seeds, ties))):
         return None
     own_columns = tuple(other.name for other in search.among(ties.constant, but=seeds))
@@ -76,7 +76,7 @@ def _by_values(search: Search, seeds: Sequence[int], ties: Ties) -> Grouping | N
 
 def _evidence(search: Search, seeds: Sequence[int], ties: Ties) -> list[Trait]:
     """The seeds' own columns, but for those in one formula with the first."""
-    seed, evidence = search.traits[seeds[0]], search.among(ties.own & search.informative, but=seeds)
+    seed, evidence = search.traits[seeds[0]], search.among(ties.owned & search.informative, but=seeds)
     if not (seed.ordered and any(trait.ordered for trait in evidence)):
         return evidence
     likeliest = (search.traits[index] for index in np.argsort(ties.by_chance - ties.same, kind="stable"))

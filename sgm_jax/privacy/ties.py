@@ -51,7 +51,7 @@ class Ties:
         return self.same - self.by_chance > OWN_AGREEMENT * (1 - self.by_chance)
 
     @property
-    def first_rows(self) -> np.ndarray:
+    def owned(self) -> np.ndarray:
         """Those of them that are no smooth function of what ties."""
         return (self.same - self.near > OWN_AGREEMENT * (1 - self.near)) & self._beyond(self.same, self.near)
 
@@ -99,8 +99,8 @@ def compare_ties(ranks: Ranks, columns: Sequence[int], rows: np.ndarray) -> Ties
     first = generator.integers(sizes[value])
     second = (first + generator.integers(1, sizes[value])) % sizes[value]
     picks = starts[value] + first, starts[value] + second, starts[neighbour] + generator.integers(sizes[neighbour])
-    first_rows, tied, beside = (ranks.places[rows[order[pick]]] for pick in picks)
-    to_tied, to_beside = np.abs(first_rows - tied), np.abs(first_rows - beside)
+    anchor, tied, beside = (ranks.places[rows[order[pick]]] for pick in picks)
+    to_tied, to_beside = np.abs(anchor - tied), np.abs(anchor - beside)
     off_by_one = (to_tied == 1).mean(0) / 2 * (ranks.reach > 0)
     return Ties(
         count=min(pairs, len(repeated)),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.privacy.linking import joined
-from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
+from sgm_jax.privacy.owners import MIN_SUPPORT, Grouping, Owners
 
 LARGEST_UNIT = 0.25
 """The share of the rows beyond which two groupings count as crossed, like buyers and sellers, and are not joined."""
@@ -28,18 +28,15 @@ def thinned(owners: Owners, rows: int) -> np.ndarray:
 def units(owners: Owners, rows: int) -> np.ndarray:
     """Groups of rows to hold out whole. They keep every owner together, but for those who cross the first kind."""
     usable = [grouping for grouping in owners.groupings if grouping.count >= MIN_SUPPORT]
-    ranked = sorted(
-        usable,
-        key=lambda grouping: (
-            not grouping.entity,
-            grouping.duplicates,
-            not grouping.measured,
-            -len(grouping.own_columns),
-        ),
-    )
+    ranked = sorted(usable, key=_precedence)
     unit = joined([ranked[0].owner]) if ranked else np.arange(rows)
     for grouping in ranked[1:]:
         both = joined([unit, grouping.owner])
         if np.bincount(both).max() <= max(LARGEST_UNIT * rows, np.bincount(unit).max()):
             unit = both
     return unit
+
+
+def _precedence(grouping: Grouping) -> tuple[bool, bool, bool, int]:
+    """Entities come first, and then the owners who have most to lose."""
+    return not grouping.entity, grouping.duplicates, not grouping.measured, -len(grouping.own_columns)
