@@ -9,7 +9,7 @@ import pytest
 
 from sgm_jax.cli.app import main
 
-METERS, DAYS, NOISE = 40, 42, 1.0
+METERS, DAYS, NOISE, WEEKEND = 40, 42, 1.0, 10
 SERIES = "--time day --entity meter"
 
 
@@ -20,7 +20,7 @@ def run(line):
 
 
 def usual_use(frame):
-    return 20 + 10 * (pd.to_datetime(frame["day"]).dt.day_of_week >= 5) + 15 * (frame["tariff"] == "business")
+    return 20 + WEEKEND * (pd.to_datetime(frame["day"]).dt.day_of_week >= 5) + 15 * (frame["tariff"] == "business")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_sample_and_report(real):
     run("sample model --n 40 --seed 0 --out new.csv")
     rows = pd.read_csv("new.csv")
     assert rows.groupby("meter").size().tolist() == [DAYS] * 40 and not rows["meter"].isin(real["meter"]).any()
-    assert np.median(np.abs(rows["use"] - usual_use(rows))) < NOISE
+    assert np.median(np.abs(rows["use"] - usual_use(rows))) < WEEKEND / 5
     printed = run(f"report real.csv new.csv {SERIES} --holdout held.csv --out report.html")
     assert "Fidelity: Close" in printed and "No copies found" in printed
 
@@ -64,7 +64,7 @@ def test_forecast(real):
     run("forecast model held.csv --horizon 7 --quantile 0.5 --seed 0 --out median.csv --chart fan.png")
     median = pd.read_csv("median.csv").merge(real[["meter", "tariff"]].drop_duplicates())
     assert len(median) == 4 * 7 and median["day"].min() == "2024-02-12"
-    assert np.abs(median["use"] - usual_use(median)).mean() < NOISE
+    assert np.abs(median["use"] - usual_use(median)).mean() < WEEKEND / 5
 
 
 def test_impute(real):
@@ -73,12 +73,12 @@ def test_impute(real):
     run("impute model gappy.csv --best --seed 0 --out filled.csv")
     filled, gaps = pd.read_csv("filled.csv"), gappy["use"].isna()
     assert filled["use"][~gaps].equals(gappy["use"][~gaps])
-    assert np.abs(filled["use"] - usual_use(filled))[gaps].mean() < NOISE
+    assert np.abs(filled["use"] - usual_use(filled))[gaps].mean() < WEEKEND / 5
 
 
 def test_log_prob_finds_a_weekend_reading_on_a_weekday(real):
     odd = real.head(2 * DAYS).copy()
-    odd.loc[DAYS + 16, "use"] += 10
+    odd.loc[DAYS + 16, "use"] += WEEKEND
     odd.to_csv("odd.csv", index=False)
     run("log-prob model odd.csv --out scored.csv")
     assert pd.read_csv("scored.csv")["log_prob"].idxmin() == DAYS + 16

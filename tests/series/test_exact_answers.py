@@ -18,7 +18,7 @@ def frame(var_process):
 
 @pytest.fixture(scope="module")
 def model(frame):
-    return sgm_jax.fit_series(frame[::-1], time="time", window=16, steps=1000)
+    return sgm_jax.fit_series(frame[::-1], time="time", window=16, steps=2000)
 
 
 def test_ten_times_the_window_keeps_the_covariances_and_the_calendar(model, frame, var_process):

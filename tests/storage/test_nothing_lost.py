@@ -9,17 +9,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typing_extensions import TypedDict
 
 import sgm_jax
 from sgm_jax import InputError, SgmError
 from sgm_jax.storage.atomic import staged, write_text
 from sgm_jax.storage.models import StoredModel, load_model
+from sgm_jax.storage.schema import RECORDS
 from sgm_jax.training.checkpoints import load_checkpoint, remove_run, save_checkpoint
+from sgm_jax.training.schedule import Phase, Run
 
 
 @dataclass(frozen=True, eq=False)
 class Tiny(StoredModel):
+    kind = "tiny"
+
+
+class NoRecord(TypedDict):
     pass
+
+
+@pytest.fixture(autouse=True)
+def tiny_record(monkeypatch):
+    monkeypatch.setitem(RECORDS, "tiny", NoRecord)
 
 
 def save(folder, value, **options):
@@ -28,6 +40,10 @@ def save(folder, value, **options):
 
 def value_in(folder):
     return load_model(folder, [Tiny]).weights["w"][0]
+
+
+def run_at(step):
+    return Run(Phase(0, 10), step)
 
 
 def mode(path):
@@ -45,7 +61,7 @@ def test_models_and_checkpoints_open_under_any_path(tmp_path, name):
     folder = tmp_path / name / name
     save(folder, 1)
     assert value_in(folder) == 1
-    save_checkpoint(tmp_path / name / "stage", 5, "run", {}, [np.arange(3)])
+    save_checkpoint(tmp_path / name / "stage", run_at(5), "run", [np.arange(3)])
     assert load_checkpoint(tmp_path / name / "stage", "run", [0])[1][0].tolist() == [0, 1, 2]
 
 
@@ -148,12 +164,12 @@ def test_a_killed_process_is_cleared_up_after_and_a_live_one_is_not(tmp_path):
 
 def test_only_our_own_checkpoints_and_logs_are_removed(tmp_path):
     stage = tmp_path / "checkpoints/fit"
-    save_checkpoint(stage, 1, "run", {}, [np.ones(1)])
+    save_checkpoint(stage, run_at(1), "run", [np.ones(1)])
     (stage / "2024 plots").mkdir()
     mine = [tmp_path / "notes.jsonl", stage / "2024 plots/a.png", stage / "000000001/arrays/notes.txt"]
     for file in [*mine, tmp_path / "fit.jsonl"]:
         file.touch()
-    save_checkpoint(stage, 2, "run", {"step": 2}, [np.ones(1)])
-    assert load_checkpoint(stage, "run", [0])[0] == {"step": 2}
+    save_checkpoint(stage, run_at(2), "run", [np.ones(1)])
+    assert load_checkpoint(stage, "run", [0])[0] == run_at(2)
     remove_run(tmp_path)
     assert {path for path in tmp_path.rglob("*") if path.is_file()} == set(mine)

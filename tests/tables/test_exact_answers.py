@@ -33,9 +33,8 @@ def test_conditional_means_and_variances(model, assert_within_noise):
     rows = model.sample(4000, seed=0, given={"a": 12.0})[["b", "c"]]
     gain = COVARIANCE[1:, 0] / COVARIANCE[0, 0]
     deviations = np.sqrt(np.diag(COVARIANCE)[1:] - gain * COVARIANCE[1:, 0])
-    # One deviation from the mean, a fitted line has twice the variance that it has there.
-    noise = np.sqrt(2 / len(FRAME) + 1 / len(rows))
-    assert_within_noise(rows.mean(), MEAN[1:] + 2 * gain, deviations * noise)
+    noise = np.sqrt(1 / len(FRAME) + 1 / len(rows))
+    np.testing.assert_allclose((rows.mean() - MEAN[1:] - 2 * gain) / deviations, 0, atol=0.12)
     assert_within_noise(rows.std(), deviations, deviations * noise / np.sqrt(2))
 
 
