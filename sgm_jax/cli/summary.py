@@ -38,7 +38,10 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
     if owners.public:
         notes.append(f"Public: {', '.join(str(name) for name in frame if name in owners.public)}")
     notes += [f"Left out: {count:,} row(s) that {why}" for why, count in plan.encoded.left_out.items()]
-    notes += [f"Rule: {text}" for text in dict.fromkeys(rule.text for rule in codec.rules)]
+    rules = [rule.text for rule in codec.rules] + [rule.text for rule in codec.implications]
+    notes += [f"Rule: {text}" for text in dict.fromkeys(rules)]
+    if pairs := sum(len(exclusion.pairs) for exclusion in codec.exclusions):
+        notes.append(f"Never together: {pairs:,} pair(s) of states, in {len(codec.exclusions):,} pair(s) of columns")
     notes += [f"Skipped: {what}" for what in frame.attrs.get("skipped", ())]
 
     table = Table("column", "kind", "missing", "treatment", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -66,7 +69,7 @@ def _describe_owners(grouping: Grouping) -> str:
 
 
 def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str]:
-    column_type, formula = column.type, column.formula
+    column_type, formula, names = column.type, column.formula, [other.name for other in codec.columns]
     if isinstance(column_type, IdentifierType):
         treatment = f"replaced with surrogates ({column_type.reason})"
         if column.link is not None:
@@ -81,30 +84,21 @@ def _describe(column: Column, codec: Codec, holders: str) -> tuple[str, str, str
         part = f"'s {lookup.part.replace('_', ' ')}" if lookup.part else ""
         treatment = f"computed from {codec.columns[lookup.source].name}{part}"
     elif formula.terms:
-        treatment = f"computed: {_written_formula(column, codec)}"
+        treatment = f"computed: {column.written_formula(names)}"
     elif all(field.token_count == 1 and not field.marginal for field in column.fields):
         treatment = "computed: always empty" if column.missing_share == 1 else "computed: constant"
     else:
         treatment = (
             f"modelled, {len(column_type.levels):,} levels" if isinstance(column_type, CategoryType) else "modelled"
         )
+    if column.references:
+        treatment += f"; in some rows {', or '.join(formula.written(names) for formula in column.references)}"
     if column.rare_share and isinstance(column_type, CategoryType):
         fate = f"are pooled as {column_type.levels[-1]!r}" if column_type.pooled else "are left out"
         treatment += f"; levels that fewer than {MIN_SUPPORT} {holders} hold ({_percent(column.rare_share)}) {fate}"
     if column.role == "static":
         treatment += "; static"
     return column_type.kind, _percent(column.missing_share), treatment
-
-
-def _written_formula(column: Column, codec: Codec) -> str:
-    terms = []
-    for index, weight in column.formula.terms:
-        name = codec.columns[index].name
-        terms.append(str(name) if weight == 1 else f"{weight:.6g} * {name}")
-    written = (" * " if column.formula.product else " + ").join(terms).replace("+ -1 * ", "- ")
-    if not column.formula.exact:
-        return f"{written} + a modelled remainder"
-    return f"{written} {column.constant:+.6g}" if column.constant else written
 
 
 def _percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """Whether synthetic rows lie nearer to the training rows than unseen real rows do."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 from sgm_jax.evaluation.table_scores import some_rows
@@ -11,7 +12,10 @@ COVERAGE_NEIGHBOURS = 5
 
 
 def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None = None) -> dict[str, float]:
-    """`copied`, `exact_copies` and, with a holdout, `memorised`. Without, real rows are left out in turn."""
+    """`copied`, `exact_copies` and, with a holdout, `memorised` and `membership`.
+
+    Without one, real rows are left out in turn.
+    """
     count = probe_count(len(real))
     probes = some_rows(synthetic, count)
     to_real, closest = (found[:, 0] for found in nearest(real, probes, 1))
@@ -32,7 +36,15 @@ def copying(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray | None 
         to_holdout, chance = nearest(holdout, probes, 1)[0][:, 0], len(real) / (len(real) + len(holdout))
         nearer_to_training = np.where(to_real == to_holdout, chance, to_real < to_holdout).mean()
         scores["memorised"] = (nearer_to_training - chance) / (1 - chance)
+        scores["membership"] = membership(real, synthetic, holdout)
     return {name: float(value) for name, value in scores.items()}
+
+
+def membership(real: np.ndarray, synthetic: np.ndarray, holdout: np.ndarray) -> float:
+    """AUC of telling training rows from held-out ones by how near the synthetic rows come to each."""
+    count = min(len(holdout), probe_count(len(synthetic)) // 2)
+    trained, unseen = (nearest(synthetic, some_rows(rows, count), 1)[0][:, 0] for rows in (real, holdout))
+    return float(roc_auc_score(np.repeat([0, 1], [len(trained), len(unseen)]), np.append(trained, unseen)))
 
 
 def probe_count(rows: int) -> int:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc, gammaincc
 
-from sgm_jax.data.codec.formulas import find_formulas
 from sgm_jax.data.codec.marginal import Extent, grid_step
+from sgm_jax.data.codec.sums import find_sums
 from sgm_jax.evaluation.copying import FEWEST_PROBES, nearest, probe_count
 from sgm_jax.evaluation.points import as_points
 from sgm_jax.evaluation.table_scores import some_rows
@@ -34,7 +34,7 @@ def exposed(real: np.ndarray, synthetic: np.ndarray, categories: Sequence[bool],
     if min(len(real), len(synthetic)) < 3 or real.shape[1] == 0:
         return 0
     numbers = {index: real[:, index] for index, category in enumerate(categories) if not category}
-    computed = {index for index, formula in find_formulas(numbers).items() if formula.exact}
+    computed = {index for index, formula in find_sums(numbers).items() if formula.exact}
     kept = [index for index in range(real.shape[1]) if index not in computed]
     pairs = [_comparable(real[:, index], synthetic[:, index], categories[index]) for index in kept]
     real, synthetic = (np.array(side).T for side in zip(*pairs, strict=True))

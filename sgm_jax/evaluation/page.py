@@ -3,9 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,20 @@ from matplotlib.figure import Figure
 
 from sgm_jax.evaluation import plots
 from sgm_jax.evaluation.comparison import Comparison
+from sgm_jax.evaluation.report import Report
 from sgm_jax.evaluation.series_scores import SeriesComparison
 from sgm_jax.evaluation.table_scores import some_rows
 from sgm_jax.evaluation.verdicts import verdicts
 
 FEWEST_DRAWN_WINDOWS = 30
 """The quantiles of fewer would follow single ones."""
+MOST_LISTED = 12
 
 # For each score: its label, the best value, and its format.
 _SCORES = {
     "detection": ("Hard to tell apart", "1", "{:.2f}"),
     "coverage": ("Real rows covered", "97%", "{:.0%}"),
+    "impossible": ("Rows that break a real rule", "0", "{:.1%}"),
     "shape_error": ("Error in single columns", "0", "{:.1f}%"),
     "pair_error": ("Error in pairs of columns", "0", "{:.1f}%"),
     "step_error": ("Error in steps", "0", "{:.1f}%"),
@@ -40,13 +42,16 @@ _SCORES = {
     "exposed_stretches": ("Real stretches exposed", "0", "{:,.0f}"),
     "copied": ("Near copies", "0", "{:.1%}"),
     "memorised": ("Memorised", "0", "{:.2f}"),
+    "membership": ("Training rows told by nearness", "0.5", "{:.2f}"),
     "novelty": ("Novelty", "1", "{:.2f}"),
     "exact_copies": ("Equal to a real row", "0", "{:.1%}"),
     "repeated_identifiers": ("Real identifiers", "0", "{:.1%}"),
 }
 
 
-def render(scores: Mapping[str, float], comparison: Comparison, series: SeriesComparison | None, target: Any) -> str:
+def render(report: Report) -> str:
+    scores, comparison, series = report.scores, report.comparison, report.series
+
     def figures(names: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         for name in (name for name in names if name in scores):
             label, best, number_format = _SCORES[name]
@@ -63,7 +68,9 @@ def render(scores: Mapping[str, float], comparison: Comparison, series: SeriesCo
         ],
         pictures=[(title, note, _embedded(figure)) for title, note, figure in _pictures(comparison, series) if figure],
         comparison=comparison,
-        target=target,
+        report=report,
+        target=report.target,
+        most_listed=MOST_LISTED,
         colours=plots.COLOURS,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from sklearn.manifold import TSNE
@@ -16,6 +16,7 @@ from sgm_jax.data.columns.categories import CategoryType
 from sgm_jax.data.columns.dates import DateType
 from sgm_jax.data.columns.inference import ColumnType
 from sgm_jax.data.time.axis import fit_time_axis
+from sgm_jax.data.time.order import time_columns
 from sgm_jax.evaluation.comparison import Comparison
 from sgm_jax.evaluation.table_scores import correlations, shape_errors, some_rows
 from sgm_jax.privacy.owners import Owners
@@ -140,7 +141,7 @@ def plot_forecast(
     """A fan chart: the end of the history, then the paths' median and central 50% and 90%. Of the first entity."""
     if entity is not None:
         history, paths = (frame[frame[entity] == paths[entity].iloc[0]] for frame in (history, paths))
-    times = [] if time is None else list(time) if isinstance(time, list | tuple) else [time]
+    times = time_columns(time)
     if times:
         history = history.iloc[np.argsort(fit_time_axis(paths, times, {}, None).moments(history), kind="stable")]
     horizon = len(paths) // paths.iloc[:, 0].nunique()
@@ -185,7 +186,8 @@ def _draw_levels(axes: Axes, column_type: CategoryType, real: np.ndarray, synthe
         )
     axes.set_yticks(range(len(shown)), [_short(column_type.levels[level], 14) for level in shown], parse_math=False)
     axes.invert_yaxis()
-    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.locator_params("x", nbins=3)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _draw_histogram(
@@ -200,6 +202,11 @@ def _draw_histogram(
         shares = np.histogram(np.clip(values, edges[0], edges[-1]), edges)[0] / len(values)
         shares = np.append(shares, shares[-1])
         axes.fill_between(places, shares, step="post", facecolor=(COLOURS[side], 0.25), edgecolor=COLOURS[side])
+    # A panel has room for about five short labels.
     if isinstance(column_type, DateType):
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    else:
+        axes.locator_params("x", nbins=4)
+        axes.ticklabel_format(axis="x", scilimits=(-3, 6))
     axes.set(yticks=[], ylim=(0, None))

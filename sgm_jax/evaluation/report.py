@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,20 @@ from sgm_jax.data.codec.describing import Hints
 from sgm_jax.data.codec.ownership import as_names
 from sgm_jax.data.columns.inference import Kind
 from sgm_jax.data.columns.markers import Markers
-from sgm_jax.data.columns.names import require_columns
+from sgm_jax.data.columns.names import Scalar, require_columns
 from sgm_jax.data.time.order import with_index_as_columns
 from sgm_jax.evaluation.comparison import Comparison, compare
 from sgm_jax.evaluation.copying import copying, coverage
+from sgm_jax.evaluation.explanations import leaking_column, telling_columns
 from sgm_jax.evaluation.leaks import exposed_owners, exposed_rows, exposed_stretches, repeated_identifiers
+from sgm_jax.evaluation.logic import Logic, check_logic
 from sgm_jax.evaluation.series_scores import SeriesComparison, compare_series, series_scores
 from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors, usefulness
 from sgm_jax.privacy.linking import first_rows
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.training.holdout import without_holdout
+
+EXPLAINED_DETECTION = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +36,30 @@ class Report:
     """A name that ends in `_real` is the same score with real rows in the synthetic ones' place."""
     comparison: Comparison = field(repr=False)
     series: SeriesComparison | None = field(repr=False)
+    logic: Logic = field(repr=False)
     target: Any = None
+
+    @property
+    def broken_rules(self) -> pd.DataFrame:
+        """The real data's rules that synthetic rows break, with the shares of those and of held-out rows that do."""
+        return pd.DataFrame(self.logic.broken, columns=["rule", "columns", "synthetic", "real"])
+
+    @cached_property
+    def telling_columns(self) -> list[Scalar]:
+        """Those by which the classifier tells a table's synthetic rows from real ones, if it can."""
+        return telling_columns(self.comparison) if self.scores.get("detection", 1) < EXPLAINED_DETECTION else []
+
+    @cached_property
+    def leaking_column(self) -> Scalar | None:
+        """One that all but settles a table's target."""
+        names = [column.name for column in self.comparison.columns]
+        return None if self.series else leaking_column(self.comparison, names.index(self.target))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """One file that works offline."""
         from sgm_jax.evaluation.page import render  # matplotlib is slow to import
 
-        write_text(Path(path), render(self.scores, self.comparison, self.series, self.target))
+        write_text(Path(path), render(self))
 
 
 def evaluate(
@@ -78,13 +100,16 @@ def evaluate(
         if table is not None:
             scores[f"shape_error{suffix}"] = float(shape_errors(comparison, table).mean())
             scores[f"pair_error{suffix}"] = pair_error(comparison, table)
-    scores |= _leak_scores(comparison, series)
+    logic = check_logic(comparison)
+    scores |= logic.scores | _leak_scores(comparison, series)
     keys = [name for grouping in comparison.owners.groupings for name in grouping.keys]
     identifiers = list(dict.fromkeys([*(column.name for column in comparison.identifiers), *keys]))
     real, synthetic, *others = (with_index_as_columns(frame, identifiers) for frame in frames)
     if identifiers := [name for name in identifiers if name in real]:
         scores["repeated_identifiers"] = repeated_identifiers([real, *others], synthetic, identifiers)
-    return Report({name: value for name, value in scores.items() if np.isfinite(value)}, comparison, series, target)
+    return Report(
+        {name: value for name, value in scores.items() if np.isfinite(value)}, comparison, series, logic, target
+    )
 
 
 def _table_scores(comparison: Comparison) -> dict[str, float]:

@@ -1,12 +1,12 @@
 """The scores in plain language."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Grade = Literal["good", "fair", "poor", "unknown"]
 
-COPIED_LIMIT, STRAY_COPIES = 0.03, 2
+COPIED_LIMIT, STRAY_COPIES, IMPOSSIBLE_LIMIT = 0.03, 2, 0.03
 _EXPOSED = {"exposed_rows": "row(s)", "exposed_owners": "owner(s)", "exposed_stretches": "stretch(es) of time"}
 
 
@@ -23,7 +23,7 @@ def verdicts(scores: Mapping[str, float], rows: int, series: bool) -> list[Verdi
     """`rows` is the number of real ones. The fewer there are, the more a score varies by chance."""
     noise = rows**-0.5
     fidelity = _series_fidelity(scores, noise) if series else _table_fidelity(scores, noise)
-    return [fidelity, _usefulness(scores), _privacy(scores, noise)]
+    return [_with_logic(fidelity, scores, noise), _usefulness(scores), _privacy(scores, noise)]
 
 
 def _fidelity(grade: Grade, explanation: str, scores: tuple[str, ...]) -> Verdict:
@@ -32,7 +32,17 @@ def _fidelity(grade: Grade, explanation: str, scores: tuple[str, ...]) -> Verdic
         "fair": "Similar, with visible differences",
         "poor": "Poor: unlike the real data",
     }
-    return Verdict("Fidelity", grade, headline[grade], explanation, (*scores, "shape_error", "pair_error"))
+    return Verdict(
+        "Fidelity", grade, headline[grade], explanation, (*scores, "impossible", "shape_error", "pair_error")
+    )
+
+
+def _with_logic(fidelity: Verdict, scores: Mapping[str, float], noise: float) -> Verdict:
+    """With no holdout, the real rows' own share is unknown, and larger the fewer they are."""
+    beyond_real = scores.get("impossible", 0) - scores.get("impossible_real", noise)
+    if fidelity.grade == "good" and beyond_real > IMPOSSIBLE_LIMIT:
+        return replace(fidelity, grade="fair", headline="Similar, but some rows are impossible")
+    return fidelity
 
 
 def _table_fidelity(scores: Mapping[str, float], noise: float) -> Verdict:
@@ -93,7 +103,7 @@ def _copied_limit(by_chance: float, noise: float) -> float:
 
 
 def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
-    shown = (*_EXPOSED, "repeated_identifiers", "copied", "memorised", "novelty", "exact_copies")
+    shown = (*_EXPOSED, "repeated_identifiers", "copied", "memorised", "membership", "novelty", "exact_copies")
     if scores.get("repeated_identifiers", 0) > 0:
         share = scores["repeated_identifiers"]
         explanation = f"{'Some' if share < 0.01 else f'{share:.0%}'} of one identifier column's cells are real ones."
@@ -114,7 +124,8 @@ def _privacy(scores: Mapping[str, float], noise: float) -> Verdict:
     if exposed:
         explanation = f"{found} If it was chance, another sample won't show it."
         return Verdict("Privacy", "fair", "Real data appears, perhaps by coincidence", explanation, shown)
-    if scores.get("memorised", 0) > 0.2 + 15 * noise or scores.get("novelty", 1) < 0.7:
+    members_show = scores.get("membership", 0.5) > 0.55 + 4 * noise
+    if members_show or scores.get("memorised", 0) > 0.2 + 15 * noise or scores.get("novelty", 1) < 0.7:
         explanation = "No outright copies, but it lies nearer to the training data than other real data does."
         return Verdict("Privacy", "fair", "Close to the training data", explanation, shown)
     basis = (

@@ -15,6 +15,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 from scipy.special import ndtr, ndtri
 
+from sgm_jax.data.codec.exclusions import Exclusion
 from sgm_jax.data.codec.fields import NUMBER, Field, impossibilities
 from sgm_jax.data.codec.marginal import Marginal
 from sgm_jax.data.codec.stages import UNKNOWN, FieldValues, Tokenised
@@ -26,7 +27,7 @@ from sgm_jax.runtime.batches import require_finite
 IMPOSSIBLE = -14.0
 """The log-probability, about one in a million, of a cell that the model can't produce."""
 
-_SMALLEST_TAIL = 1e-5
+_SMALLEST_TAIL, _LARGEST_MATRIX = 1e-5, 2048
 _TABLE_REACH, _TABLE_POINTS, _LARGEST_LOG_VALUE = 4, 257, 6
 
 
@@ -63,6 +64,7 @@ class Intervals(NamedTuple):
 @dataclass(frozen=True)
 class RowEncoding:
     fields: tuple[Field, ...]
+    exclusions: tuple[Exclusion, ...] = ()
 
     @cached_property
     def choices(self) -> list[int]:
@@ -82,6 +84,19 @@ class RowEncoding:
             tuple(frequency for field in fields for frequency in field.frequencies),
             tuple(z for field in fields for z in field.token_z),
         )
+
+    @cached_property
+    def exclusion_matrix(self) -> Bool[np.ndarray, "token token"] | None:
+        """None if there are none, or if the vocabulary is so large that they are left to redrawing."""
+        vocabulary = self.vocabulary
+        if not self.exclusions or vocabulary.size > _LARGEST_MATRIX:
+            return None
+        first_tokens = dict(zip(self.choices, vocabulary.first_tokens, strict=True))
+        matrix = np.zeros((vocabulary.size, vocabulary.size), bool)
+        for exclusion in self.exclusions:
+            pairs = np.add(exclusion.pairs, [first_tokens[exclusion.first], first_tokens[exclusion.second]])
+            matrix[tuple(pairs.T)] = True
+        return matrix | matrix.T
 
     def encode(self, tokenised: Tokenised) -> Intervals:
         shape = len(tokenised.tokens), len(self.marginals)

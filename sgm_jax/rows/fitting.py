@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
@@ -38,9 +39,17 @@ def sized_model(fields: Sequence[Field], network: RowNetwork, rows: int) -> RowM
 
 
 def row_jobs(
-    model: RowModel, examples: Examples, split: Split, training: RowTraining, prefix: str = ""
+    model: RowModel,
+    examples: Examples,
+    split: Split,
+    training: RowTraining,
+    prefix: str = "",
+    embedding_ridge: float = 0.0,
 ) -> dict[Network, Job]:
-    """One for each network. The prefix tells their checkpoints from another model's."""
+    """One for each network. The prefix tells their checkpoints from another model's.
+
+    `embedding_ridge` weighs the squares of the denoiser's token vectors against one row's loss.
+    """
     batch, jobs = batch_size(split, training), {}
     for network, effort in model.effort.items():
         passes = training.passes // 2 if network == "tokens" else training.passes
@@ -48,7 +57,7 @@ def row_jobs(
         jobs[network] = minibatch_job(
             prefix + network,
             partial(model.init, network, context_size=examples.context.shape[1]),
-            partial(_loss, model, network),
+            partial(_loss, model, network, embedding_ridge),
             examples,
             split,
             optimiser=training.optimiser,
@@ -94,8 +103,23 @@ def distil(
 
 
 def _loss(
-    model: RowModel, network: Network, params: Params, key: Array, examples: Examples, index: Array, training: bool
+    model: RowModel,
+    network: Network,
+    ridge: float,
+    params: Params,
+    key: Array,
+    examples: Examples,
+    index: Array,
+    training: bool,
 ) -> Array:
     tie_key, loss_key = jax.random.split(key)
     rows = examples.rows.take(index).dequantised(tie_key)
-    return model.loss(network, params, loss_key, rows, examples.context[index], training).mean()
+    loss = model.loss(network, params, loss_key, rows, examples.context[index], training).mean()
+    token_vectors = params["params"]["embedding"].get("tokens")
+    if training and ridge and network == "numbers" and token_vectors:
+        loss += ridge * sum_of_squares(token_vectors) / rows.z.shape[1]
+    return loss
+
+
+def sum_of_squares(params: Params) -> Array:
+    return jnp.sum(jnp.stack([jnp.sum(weights**2) for weights in jax.tree.leaves(params)]))

@@ -6,8 +6,10 @@ observe some of the numbers in training, so any cells may be fixed with no guida
 Its weights have these names, and each may be absent:
 
     tokens            the token predictor
+    chain             the token chain, which takes the predictor's place where there is nothing to condition on
     numbers           the denoiser
     distilled_steps   maps that stand in for the sampler (`distillation`)
+    quantile_maps     a last correction of each number's z (`tables.fast.calibration`)
     noise             a mean above a log scale for the noise that each number starts from (`series.fast.calibration`)
 """
 
@@ -35,11 +37,12 @@ from sgm_jax.diffusion import (
     log_ratio_to_normal,
     score_from_velocity,
 )
+from sgm_jax.networks.chain import TokenChain
 from sgm_jax.networks.row import RowDenoiser, TokenPredictor
 from sgm_jax.rows.distillation import FINE_STEPS, take_distilled_steps
 from sgm_jax.rows.encoding import RowEncoding, Rows
 from sgm_jax.rows.settings import Architecture
-from sgm_jax.rows.tokens import mask_tokens, masked_nll, sample_tokens, tokens_log_prob
+from sgm_jax.rows.tokens import chain_nll, mask_tokens, masked_nll, sample_tokens, tokens_log_prob
 from sgm_jax.runtime.arrays import Params, Tensor, Weights
 
 Network = Literal["tokens", "numbers"]
@@ -96,6 +99,10 @@ class RowModel:
         return TokenPredictor(self.encoding.vocabulary, self.architecture.token_width, self.architecture.token_blocks)
 
     @property
+    def chain(self) -> TokenChain:
+        return TokenChain(self.encoding.vocabulary, self.architecture.chain_width, self.architecture.chain_is_linear)
+
+    @property
     def denoiser(self) -> RowDenoiser:
         sizes = self.architecture
         return RowDenoiser(
@@ -137,21 +144,33 @@ class RowModel:
         observed: Rows | None = None,
         forbidden: Shaped[Array, "batch token"] | None = None,
         baseline: Baseline = Baseline(),
+        complete: bool = False,
     ) -> Rows:
-        """Completes the observed rows, with none of the forbidden tokens."""
+        """Draws the rest of the observed rows, with no forbidden token and, if `complete`, no missing cell."""
         token_key, noise_key, solver_key = jax.random.split(key, 3)
         tokens, z = jax.tree.map(jnp.asarray, observed or self.encoding.unobserved(len(context)))
         context = self._with_observed(context, z)
         if "tokens" in self.effort:
             known = None if observed is None else tokens
-            tokens = sample_tokens(
-                self.predictor, weights["tokens"], token_key, known, context, forbidden, baseline.logit_offsets
-            )
+            tokens = self._sample_tokens(weights, token_key, known, context, forbidden, baseline)
+            if complete:
+                # Forbidding gaps from the start would favour the groups that seldom have any.
+                missing = self.encoding.missing_mask()
+                has_gap = self.encoding.vocabulary.one_hot(tokens) * missing @ self.encoding.vocabulary.membership > 0
+                # Missing counts twice, so that a cell is filled even where every filling is forbidden.
+                forbidden = (0 if forbidden is None else forbidden) + 2 * missing
+                fill_key, known = jax.random.fold_in(token_key, 1), jnp.where(has_gap, UNKNOWN, tokens)
+                tokens = self._sample_tokens(weights, fill_key, known, context, forbidden, baseline)
         if "numbers" in self.effort:
             active = self.encoding.holds_number(tokens) & jnp.isnan(z)
             conditioning = self._conditioning(weights["numbers"], tokens, context, active, baseline)
             residuals = self._solve(weights, sampler, solver_key, conditioning, jax.random.normal(noise_key, z.shape))
-            z = jnp.where(jnp.isnan(z), baseline.z(residuals), z)
+            drawn = baseline.z(residuals)
+            if "quantile_maps" in weights:
+                drawn = jax.vmap(jnp.interp, in_axes=(1, 0, 0), out_axes=1)(
+                    drawn, *weights["quantile_maps"].swapaxes(0, 1)
+                )
+            z = jnp.where(jnp.isnan(z), drawn, z)
         return Rows(tokens, z)
 
     def log_prob(
@@ -160,7 +179,9 @@ class RowModel:
         """Of the tokens and z, less that of independent standard normal z."""
         context = self._with_observed(context, jnp.full_like(rows.z, jnp.nan))
         total = jnp.zeros(len(context))
-        if "tokens" in self.effort:
+        if "chain" in weights:
+            total -= chain_nll(self.chain, weights["chain"], rows.tokens)
+        elif "tokens" in self.effort:
             total += tokens_log_prob(self.predictor, weights["tokens"], rows.tokens, context, baseline.logit_offsets)
         if "numbers" in self.effort:
             active, z = self.filled_numbers(rows), jnp.nan_to_num(rows.z)
@@ -192,6 +213,20 @@ class RowModel:
 
     def filled_numbers(self, rows: Rows) -> Bool[Array, "batch number"]:
         return self.encoding.holds_number(rows.tokens) & ~jnp.isnan(rows.z)
+
+    def _sample_tokens(
+        self,
+        weights: Weights,
+        key: Array,
+        observed: Array | None,
+        context: Array,
+        forbidden: Tensor,
+        baseline: Baseline,
+    ) -> Array:
+        in_one_order = "chain" in weights and observed is None and forbidden is None
+        network, params = (self.chain, weights["chain"]) if in_one_order else (self.predictor, weights["tokens"])
+        exclusions = self.encoding.exclusion_matrix
+        return sample_tokens(network, params, key, observed, context, forbidden, baseline.logit_offsets, exclusions)
 
     def _token_loss(self, params: Params, key: Array, rows: Rows, context: Array, baseline: Baseline) -> Array:
         _, mask_key, observe_key = jax.random.split(key, 3)

@@ -19,6 +19,8 @@ from sgm_jax.runtime.devices import scaled_for_device
 from sgm_jax.runtime.keys import key_from
 
 SCORING_BATCH = 128
+FITTED_UNOBSERVED = "distilled_steps", "quantile_maps"
+"""The weights that hold only where no number is observed."""
 
 
 @dataclass(frozen=True)
@@ -36,22 +38,21 @@ class RowSampler:
         forbidden: Mapping[int, np.ndarray] | None = None,
         complete: bool = False,
     ) -> Tokenised:
-        """A row for each of the context's. `forbidden` masks tokens by field, and `complete` forbids missing."""
+        """A row for each of the context's. `forbidden` masks tokens by field, and `complete` fills every gap."""
         encoding, count = self.model.encoding, len(context)
         if count == 0:
             return encoding.decode(encoding.unobserved(0))
         conditions: tuple[Any, ...] = ()
-        if observed or complete:
-            rows = encoding.encode(observed).middles() if observed else encoding.unobserved(count)
-            # Missing counts twice, so that a cell is filled even where no filling agrees with the other restrictions.
-            counts = encoding.token_mask(forbidden or {}, count) + np.int8(2 * complete) * encoding.missing_mask()
-            conditions = rows, counts
+        if observed:
+            rows = encoding.encode(observed).middles()
+            conditions = rows, encoding.token_mask(forbidden or {}, count)
             if not np.isnan(rows.z).all():
-                # The distilled steps were fitted with no number observed.
-                weights = {name: params for name, params in weights.items() if name != "distilled_steps"}
+                weights = {name: params for name, params in weights.items() if name not in FITTED_UNOBSERVED}
+
+        sample = self._sample_complete if complete and encoding.missing_mask().any() else self._sample
 
         def draw_batch(key: Array, inputs: tuple[Any, ...]) -> Rows:
-            return self._sample(weights, key, *inputs)
+            return sample(weights, key, *inputs)
 
         return encoding.decode(map_batches(draw_batch, key, (context, *conditions), scaled_for_device(self.batch)))
 
@@ -66,6 +67,10 @@ class RowSampler:
     @compiled_method
     def _sample(self, weights: Weights, key: Array, context: Array, *conditions: Any) -> Rows:
         return self.model.sample(weights, self.sampler, key, context, *conditions)
+
+    @compiled_method
+    def _sample_complete(self, weights: Weights, key: Array, context: Array, *conditions: Any) -> Rows:
+        return self.model.sample(weights, self.sampler, key, context, *conditions, complete=True)  # type: ignore[misc]
 
     @compiled_method
     def _log_prob(self, weights: Weights, *inputs: Any) -> Array:

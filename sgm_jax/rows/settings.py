@@ -85,6 +85,9 @@ class Architecture:
     noise_features: int = NOISE_FEATURES
     noise_frequencies: Frequencies = NOISE_FREQUENCIES
     sigma_range: tuple[float, float] = (0.004, 80.0)
+    chain_width: int = 0
+    """With 0, there is no chain."""
+    chain_is_linear: bool = False
 
 
 _FEW_ROWS, _MANY_ROWS = 2000, 100_000

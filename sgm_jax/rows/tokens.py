@@ -1,22 +1,27 @@
-"""A row's tokens, by masked diffusion: training masks a random subset, and sampling reveals them one at a time.
+"""A row's tokens, drawn one at a time, so that the sampler is exact for the learned conditionals.
 
-Since one token is drawn a step, the sampler is exact for the learned conditionals (Hoogeboom et al. 2022).
+Masked diffusion learns them in any order (Hoogeboom et al. 2022), which conditioning needs: training masks a random
+subset. With nothing to condition on, a chain in one order is learned far better from the same rows.
 """
 
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 from sgm_jax.data.codec.stages import UNKNOWN
+from sgm_jax.networks.chain import TokenChain
 from sgm_jax.networks.row import TokenPredictor
 from sgm_jax.networks.vocabulary import Vocabulary
 from sgm_jax.runtime.arrays import Params, Tensor
 
 FORBIDDING = 1e4
 """Taken from a forbidden token's logit. It is finite, so that a field with all of them forbidden still draws one."""
+EXCLUDING = 100.0
+"""Likewise for each excluded pair. It is less, since what the user asks for comes first."""
 _LARGEST_LOGIT = 60
 _SMALL_FIELD = 16
 """A field with at most this many tokens doesn't pay for the largest one."""
@@ -56,18 +61,24 @@ def tokens_log_prob(
     return -jax.lax.map(nll, fields).sum(0)
 
 
+def chain_nll(network: TokenChain, params: Params, tokens: Array) -> Float[Array, " batch"]:
+    logits = network.apply(params, tokens)
+    return masked_nll(network.vocabulary, logits, tokens, visible=jnp.full_like(tokens, UNKNOWN)).sum(1)
+
+
 def sample_tokens(
-    network: TokenPredictor,
+    network: TokenPredictor | TokenChain,
     params: Params,
     key: Array,
     observed: Int[Array, "batch choice"] | None,
     context: Array,
     forbidden: Shaped[Array, "batch token"] | None,
     logit_offsets: Tensor,
+    exclusions: Bool[np.ndarray, "token token"] | None = None,
 ) -> Int[Array, "batch choice"]:
-    """Fills in the tokens that aren't observed, in a random order that the batch shares.
+    """Fills in the tokens that aren't observed, in a chain's own order, or else in a random one that the batch shares.
 
-    `forbidden` may count, and then the least forbidden tokens are drawn.
+    `forbidden` may count, and then the least forbidden tokens are drawn. `exclusions` are the pairs that never meet.
     """
     predictor, vocabulary = network.bind(params), network.vocabulary
     sizes, first_tokens = jnp.array(vocabulary.sizes), jnp.array(vocabulary.first_tokens)
@@ -85,26 +96,45 @@ def sample_tokens(
     largest = max(vocabulary.sizes)
     head, biases = jnp.pad(head, ((0, largest), (0, 0))), jnp.pad(biases, ((0, largest), (0, 0)))
 
-    def draw(size: int, hidden: Array, field: Array) -> Array:
-        field_head = jax.lax.dynamic_slice_in_dim(head, first_tokens[field], size)
-        field_biases = jax.lax.dynamic_slice_in_dim(biases, first_tokens[field], size)
-        field_biases = jnp.where(jnp.arange(size)[:, None] < sizes[field], field_biases, -jnp.inf)
-        return _categorical(draw_uniforms[field], (hidden @ field_head.T).T + field_biases)
+    pair_logits = _pair_logits(predictor, exclusions, padding=largest)
+    offsets = jnp.zeros((len(context), pair_logits.shape[1]))
+    if observed is not None:
+        offsets = vocabulary.one_hot(observed) @ pair_logits
+
+    def draw(size: int, hidden: Array, offsets: Array, field: Array) -> Array:
+        def cut(array: Array, axis: int = 0) -> Array:
+            return jax.lax.dynamic_slice_in_dim(array, first_tokens[field], size, axis)
+
+        logits = hidden @ cut(head).T + (cut(offsets, 1) if offsets.size else 0)
+        field_biases = jnp.where(jnp.arange(size)[:, None] < sizes[field], cut(biases), -jnp.inf)
+        return _categorical(draw_uniforms[field], logits.T + field_biases)
 
     draw_by_size = [partial(draw, size) for size in sorted({min(_SMALL_FIELD, largest), largest})]
 
-    def reveal(embedding: Array, field: Array) -> tuple[Array, Array]:
+    def reveal(sums: tuple[Array, Array], field: Array) -> tuple[tuple[Array, Array], Array]:
+        embedding, offsets = sums
         hidden = network.apply(params, embedding, method="trunk")
-        drawn = jax.lax.switch((sizes[field] > _SMALL_FIELD).astype(int), draw_by_size, hidden, field)
-        vectors = token_vectors[first_tokens[field] + drawn]
-        if observed is None:
-            return embedding + vectors, drawn
-        is_new = observed[:, field] == UNKNOWN
-        return embedding + is_new[:, None] * vectors, jnp.where(is_new, drawn, observed[:, field])
+        drawn = jax.lax.switch((sizes[field] > _SMALL_FIELD).astype(int), draw_by_size, hidden, offsets, field)
+        token, is_new = first_tokens[field] + drawn, jnp.ones((1, 1), bool)
+        if observed is not None:
+            is_new = (observed[:, field] == UNKNOWN)[:, None]
+            drawn = jnp.where(is_new[:, 0], drawn, observed[:, field])
+        return (embedding + is_new * token_vectors[token], offsets + is_new * pair_logits[token]), drawn
 
-    order = jnp.argsort(priorities)
-    _, tokens_in_order = jax.lax.scan(reveal, embedding, order)
+    order = jnp.arange(len(sizes)) if isinstance(network, TokenChain) else jnp.argsort(priorities)
+    _, tokens_in_order = jax.lax.scan(reveal, (embedding, offsets), order)
     return tokens_in_order[jnp.argsort(order)].T
+
+
+def _pair_logits(predictor: TokenPredictor | TokenChain, exclusions: np.ndarray | None, padding: int) -> Array:
+    """What each token adds to every other's logit. It has no columns if that is nothing."""
+    learned = predictor.pair_logits() if isinstance(predictor, TokenChain) else None
+    if learned is None and exclusions is None:
+        return jnp.zeros((predictor.vocabulary.size, 0))
+    total = (0 if learned is None else learned) - (
+        0 if exclusions is None else EXCLUDING * exclusions.astype(np.float32)
+    )
+    return jnp.pad(total, ((0, 0), (0, padding)))
 
 
 def _categorical(uniforms: Float[Array, " batch"], logits: Float[Array, "token batch"]) -> Int[Array, " batch"]:

@@ -61,7 +61,11 @@ def plan_series(
     if window is None and not isinstance(recipe, str) and entity is None:
         window = recipe.window
     # As published, TSGM learns every channel, even one that copies another.
-    detail = Detail(spikes=0, references=0, relations=time is not None) if isinstance(chosen, TSGM) else LEVEL_DETAIL
+    detail = (
+        Detail(spikes=0, references=0, exclusions=False, relations=time is not None)
+        if isinstance(chosen, TSGM)
+        else LEVEL_DETAIL
+    )
     data = fit_series_codec(frame, window, time, entity, hints, detail)
     if isinstance(chosen, TSGM):
         check_columns(data.series)

@@ -56,7 +56,7 @@ def plan_table(
     minutes: float | None = None,
 ) -> TablePlan:
     chosen = choose_recipe(recipe, {"fast": FastTable(), "stasy": STaSy()}, "a table", steps, minutes)
-    detail = Detail() if isinstance(chosen, FastTable) else Detail(spikes=0, references=0)
+    detail = Detail() if isinstance(chosen, FastTable) else Detail(spikes=0, references=0, exclusions=False)
     return TablePlan(chosen, fit_codec(frame, hints, detail=detail))
 
 

@@ -78,13 +78,16 @@ class TableModel(StoredModel, ABC):
 
     def draw_values(self, key: Array, count: int, observed: ObservedColumns | None, complete: bool) -> ColumnValues:
         """The recipe's draws, with every constraint enforced."""
+        observed = observed and propagate(self.codec, observed)
+        return enforce(self.codec, self.draw_allowed(key, count, observed, complete), observed)
+
+    def draw_allowed(self, key: Array, count: int, observed: ObservedColumns | None, complete: bool) -> Tokenised:
+        """The recipe's draws, with those that break anything drawn again."""
 
         def redraw(attempt: int, count: int, observed: ObservedColumns | None) -> Tokenised:
             return self.draw(subkey(key, 0, attempt), count, observed, complete)
 
-        observed = observed and propagate(self.codec, observed)
-        drawn = redraw_violations(self.codec, self.draw(key, count, observed, complete), observed, redraw)
-        return enforce(self.codec, drawn, observed)
+        return redraw_violations(self.codec, self.draw(key, count, observed, complete), observed, redraw)
 
     def _put_given_identifiers(self, frame: pd.DataFrame, given: pd.DataFrame) -> None:
         """The codec keeps only whether they are filled."""

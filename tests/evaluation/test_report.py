@@ -149,7 +149,7 @@ def test_the_page_draws_no_real_trace_and_no_level_of_one_owner(monkeypatch):
     figures = []
     monkeypatch.setattr("sgm_jax.evaluation.page._embedded", lambda figure: figures.append(figure) or "")
     report = sgm_jax.evaluate(panel(), panel(), entity="who")
-    render(report.scores, report.comparison, report.series, None)
+    render(report)
     windows = next(figure for figure in figures if figure.subfigs)
     assert not any(axes.lines for axes in windows.axes)
     assert "Isolation" not in {text.get_text() for figure in figures for text in figure.findobj(Text)}

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from sgm_jax.networks import GRU, RNNAutoencoder, RowDenoiser, TabularMLP, TokenPredictor, UNet, Vocabulary
+from sgm_jax.networks.chain import TokenChain
 from sgm_jax.networks.history import ChannelReader, HistoryEncoder
 from sgm_jax.networks.row import RowImputer
+from sgm_jax.rows.tokens import chain_nll, sample_tokens
 
 BATCH = 5
 VOCABULARY = Vocabulary((2, 3), (0.9, 0.1, 0.5, 0.3, 0.2), (0.0, 0.0, -1.0, 0.0, 1.0))
@@ -40,6 +42,7 @@ CASES = {
     "unet": Case(UNet((4, 8), 8, 1, 16, 1), normal((6,), (), (6,)), [(6,)]),
     "tabular": Case(TabularMLP((8, 8)), normal((6,), ()), [(6,)]),
     "tokens": Case(TokenPredictor(VOCABULARY, 8, 1), tokens_and_context, [(5,)]),
+    "chain": Case(TokenChain(VOCABULARY, 8, linear=True), lambda rng: (rng.integers(0, 2, (BATCH, 2)),), [(5,)]),
     "imputer": Case(RowImputer(TokenPredictor(VOCABULARY, 8, 1), 3), tokens_and_context, [(5,), (3,)]),
     "denoiser": Case(RowDenoiser(VOCABULARY, 8, 1), lambda rng: (*tokens_and_context(rng), *normal((3,))(rng)), [(3,)]),
     "history": Case(HistoryEncoder(6, 4, 2), normal((7, 3), (7, 1)), [(7, 6), (7, 4), (7, 2)]),
@@ -110,3 +113,18 @@ def test_a_gru_carries_on_from_its_state_and_never_sees_ahead():
     params = jax.jit(network.init)(jax.random.key(0), x)
     whole, start = network.apply(params, x), network.apply(params, x[:, :3])
     chex.assert_trees_all_close(jnp.hstack([start, network.apply(params, x[:, 3:], start[:, -1])]), whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_a_chains_probabilities_sum_to_one_and_its_sampler_draws_by_them(linear, assert_within_noise):
+    sizes, rng = (2, 3, 2), np.random.default_rng(0)
+    chain = TokenChain(Vocabulary(sizes, (0.9, 0.1, 0.5, 0.3, 0.2, 0.4, 0.6), (0, 0, -1, 0, 1, 0, 0)), 8, linear)
+    every_row = jnp.array(list(np.ndindex(sizes)))
+    shapes = jax.eval_shape(chain.init, jax.random.key(0), every_row)
+    params = jax.tree.map(lambda leaf: jnp.asarray(rng.normal(0, 0.5, leaf.shape), leaf.dtype), shapes)
+    chances = np.exp(-np.asarray(chain_nll(chain, params, every_row)))
+    assert chances.sum() == pytest.approx(1, abs=1e-5)
+
+    drawn = sample_tokens(chain, params, jax.random.key(0), None, jnp.zeros((20_000, 0)), None, 0.0)
+    counts = np.bincount(np.ravel_multi_index(np.asarray(drawn).T, sizes), minlength=len(chances))
+    assert_within_noise(counts, 20_000 * chances, np.sqrt(20_000 * chances) + 1)

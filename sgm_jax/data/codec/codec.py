@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.column import Column, Role
-from sgm_jax.data.codec.fields import Field, tokenise_fields, tokenise_observed_fields
+from sgm_jax.data.codec.exclusions import Exclusion
+from sgm_jax.data.codec.fields import Field, References, tokenise_fields, tokenise_observed_fields
 from sgm_jax.data.codec.pool_bounds import PoolBound
-from sgm_jax.data.codec.rules import Rule
+from sgm_jax.data.codec.rules import Implication, Rule
 from sgm_jax.data.codec.stages import ColumnValues, FieldValues, ObservedColumns, ObservedFields, Tokenised
 from sgm_jax.data.columns.dates import DAY
 from sgm_jax.data.columns.identifiers import IdentifierType
@@ -25,6 +26,8 @@ class Codec:
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...] = ()
     pool_bounds: tuple[PoolBound, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    implications: tuple[Implication, ...] = ()
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -40,6 +43,17 @@ class Codec:
         """An equation needs no enforcing, since its column is computed."""
         return [rule for rule in self.rules if rule.relation != "="]
 
+    @property
+    def checks(self) -> list[Rule | Implication]:
+        """The rules that a row can break."""
+        return [*self.inequalities, *self.implications]
+
+    @property
+    def constrained(self) -> bool:
+        """Whether any draw could be a row that is not allowed."""
+        related = any(column.computed or column.by_weeks or column.references for column in self.columns)
+        return related or bool(self.rules or self.pool_bounds or self.exclusions or self.implications)
+
     def columns_with(self, role: Role) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.role == role]
 
@@ -53,10 +67,10 @@ class Codec:
         return ObservedFields(self._remainders(observed))
 
     def tokenise(self, values: ColumnValues) -> Tokenised:
-        return tokenise_fields(self.fields, self.field_values(values), values)
+        return tokenise_fields(self.fields, self.field_values(values), self._references(values))
 
     def tokenise_observed(self, observed: ObservedColumns) -> Tokenised:
-        return tokenise_observed_fields(self.fields, self.observed_fields(observed), observed)
+        return tokenise_observed_fields(self.fields, self.observed_fields(observed), self._references(observed))
 
     def decode(
         self, values: ColumnValues, generator: np.random.Generator, done: int = 0, total: int = 0
@@ -81,11 +95,15 @@ class Codec:
             cells[column.name] = numbered.decode(values[index], generator, partial(serials, index))
         return pd.DataFrame(cells)
 
+    def _references(self, values: Sequence[np.ndarray]) -> References:
+        columns = {place: self.columns[index] for place, index in enumerate(self.field_columns)}
+        return {place: column.reference_remainders(values) for place, column in columns.items() if column.references}
+
     def _remainders(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
         remainders = []
         for column, column_values in zip(self.columns, values, strict=True):
             if column.fields:
-                remainder = column.formula.remainder(column_values, values)
+                remainder = column.remainder(column_values, values)
                 remainders += split_dates(remainder) if column.by_weeks else [remainder]
         return remainders
 

@@ -1,6 +1,6 @@
 """A column of the user's table: how it is written, what it is computed from, and the fields that model the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ from sgm_jax.data.codec.fields import Field
 from sgm_jax.data.codec.formulas import Formula
 from sgm_jax.data.codec.lookups import Lookup
 from sgm_jax.data.codec.marginal import Extent
+from sgm_jax.data.codec.stages import ByColumn
 from sgm_jax.data.columns.dtypes import cast
 from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.data.columns.inference import ColumnType
@@ -48,6 +49,9 @@ class Column:
     """Whether the input's missing cells hold the first of the markers, as the output's then do."""
     lookup: Lookup | None = None
     formula: Formula = Formula()
+    """Its base, or the exact formula that computes it."""
+    references: tuple[Formula, ...] = ()
+    """Each gives some of its cells, in place of the base and the remainder."""
     fields: tuple[Field, ...] = ()
     """They model what the formula leaves: one field, or a date's week, weekday and time of day."""
     extent: Extent | None = None
@@ -67,6 +71,22 @@ class Column:
     def by_weeks(self) -> bool:
         """Whether it is a date that is modelled as a week, a weekday and a time of day."""
         return len(self.fields) > 1
+
+    def remainder(self, values: np.ndarray, columns: ByColumn) -> np.ndarray:
+        """What its formula leaves. For an exact one, that is its constant wherever a row is right but for rounding."""
+        if not (self.formula.exact and self.extent):
+            return self.formula.remainder(values, columns)
+        remainder = values - self.formula.apply(columns)
+        rounding = 1.05 * self.extent.step + 1e-11 * max(abs(self.extent.low), abs(self.extent.high))
+        return np.where(np.abs(remainder - self.constant) <= rounding, self.constant, remainder)
+
+    def reference_remainders(self, columns: ByColumn) -> list[np.ndarray]:
+        return [self.formula.remainder(np.asarray(formula.apply(columns)), columns) for formula in self.references]
+
+    def written_formula(self, names: Sequence[object]) -> str:
+        if not self.formula.exact:
+            return f"{self.formula.written(names)} + a modelled remainder"
+        return replace(self.formula, constant=self.formula.constant + self.constant).written(names)
 
     def cells(self, frame: pd.DataFrame) -> pd.Series:
         require_columns(frame.columns, [self.name])

@@ -40,6 +40,10 @@ def observe_given(codec: Codec, given: pd.DataFrame) -> ObservedColumns:
         step = max((extent.step for index in rule.columns if (extent := codec.columns[index].extent)), default=0)
         if (broken := rule.broken(observed, HALF_STEP * step + 1e-9)).any():
             raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {rule.text!r}")
+    for implication in codec.implications:
+        all_given = ~np.isnan([observed[index] for index in implication.columns]).any(0)
+        if (broken := implication.broken(observed) & all_given).any():
+            raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {implication.text!r}")
     return observed
 
 

@@ -10,13 +10,20 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sgm_jax.data.codec.boundaries import Movable, move_to_boundaries
+from sgm_jax.data.codec.boundaries import Movable, move_to_boundaries, move_to_conclusion
 from sgm_jax.data.codec.codec import Codec
 from sgm_jax.data.codec.column import Column
 from sgm_jax.data.codec.decoding import detokenise
 from sgm_jax.data.codec.formulas import Formula
 from sgm_jax.data.codec.rules import Rule
-from sgm_jax.data.codec.stages import ColumnValues, ObservedColumns, Tokenised, nothing_observed, take_observed
+from sgm_jax.data.codec.stages import (
+    ColumnValues,
+    ObservedColumns,
+    Tokenised,
+    nothing_observed,
+    observed_or,
+    take_observed,
+)
 from sgm_jax.errors import InputError
 
 REDRAWS = 6
@@ -26,7 +33,20 @@ CANDIDATES, FEWEST_CANDIDATES_EACH = 256, 4
 
 def propagate(codec: Codec, observed: ObservedColumns) -> ObservedColumns:
     """Where an exact total and all but one of its terms are observed, so is the last."""
-    return _with_terms_solved(codec, observed, drawn=None)
+    observed = ObservedColumns(list(observed))
+    for index in _observed_totals(codec, observed):
+        column = codec.columns[index]
+        if not (column.formula.exact and column.formula.invertible):
+            continue
+        free = {term: np.isnan(observed[term]) for term in column.formula.columns}
+        # Any stand-in will do for the one free term, since it cancels.
+        current = [np.where(free[term], 1.0, cells) if term in free else cells for term, cells in enumerate(observed)]
+        for place, term in enumerate(column.formula.columns):
+            solved = column.formula.solved(place, observed[index] - column.constant, current)
+            extent = codec.columns[term].extent
+            settled = free[term] & (sum(free.values()) == 1) & np.isfinite(solved)
+            observed[term] = np.where(settled, extent.snap(solved) if extent else solved, observed[term])
+    return observed
 
 
 def redraw_violations(
@@ -36,11 +56,9 @@ def redraw_violations(
     draw: Callable[[int, int, ObservedColumns | None], Tokenised],
 ) -> Tokenised:
     """Changes `drawn` in place. `draw` takes the attempt's number, a count of rows and what is observed of them."""
-    if not any(column.computed or column.by_weeks for column in codec.columns) and not (
-        codec.rules or codec.pool_bounds
-    ):
+    if not codec.constrained:
         return drawn
-    violation = detokenise(codec, drawn, observed).violation
+    violation = _violations(codec, drawn, observed)
     for attempt in range(REDRAWS):
         broken = np.flatnonzero(violation)
         if len(broken) == 0:
@@ -48,7 +66,7 @@ def redraw_violations(
         tries = max(FEWEST_CANDIDATES_EACH, CANDIDATES // len(broken))
         repeated = take_observed(observed, np.repeat(broken, tries))
         candidates = draw(attempt, tries * len(broken), repeated)
-        violations = detokenise(codec, candidates, repeated).violation
+        violations = _violations(codec, candidates, repeated)
         best = violations.reshape(-1, tries).argmin(1) + tries * np.arange(len(broken))
         better = violations[best] < violation[broken]
         rows, replacements = broken[better], best[better]
@@ -81,29 +99,34 @@ def enforce_on_guesses(codec: Codec, guesses: ColumnValues, observed: ObservedCo
 
 
 def require_rules_kept(codec: Codec, values: ColumnValues) -> None:
-    for rule in codec.inequalities:
+    for rule in codec.checks:
         if rule.broken(values).any():
             raise InputError(f"no row could be found that obeys the rule {rule.text!r} with what was given")
 
 
 def contradictions(codec: Codec, values: ColumnValues) -> np.ndarray:
     """For each row, how many lookups and rules it breaks."""
-    count = np.zeros(len(values[0])) + sum(rule.broken(values) for rule in codec.inequalities)
-    for column, cells in zip(codec.columns, values, strict=True):
-        if lookup := column.lookup:
-            source = values[lookup.source]
-            expected = lookup.apply(source, codec.columns[lookup.source].type)
-            count += (expected != cells) & ~np.isnan(cells) & lookup.settles(source)
-    return count
+    looked_up = (index for index, column in enumerate(codec.columns) if column.lookup)
+    count = np.zeros(len(values[0])) + sum(rule.broken(values) for rule in codec.checks)
+    return count + sum(contradicts_lookup(codec, index, values) for index in looked_up)
 
 
-def _with_totals_made_up(codec: Codec, drawn: Tokenised, observed: ObservedColumns, bounded: bool) -> ObservedColumns:
-    """The largest free term of each observed total takes up the difference."""
-    totals = _observed_totals(codec, observed)
-    if not totals:
-        return observed
-    terms_alone = [np.full(len(cells), np.nan) if index in totals else cells for index, cells in enumerate(observed)]
-    return _with_terms_solved(codec, observed, detokenise(codec, drawn, ObservedColumns(terms_alone), bounded).values)
+def contradicts_lookup(codec: Codec, index: int, values: ColumnValues) -> np.ndarray:
+    lookup = codec.columns[index].lookup
+    assert lookup
+    cells, source = values[index], values[lookup.source]
+    expected = lookup.apply(source, codec.columns[lookup.source].type)
+    return (expected != cells) & ~np.isnan(cells) & lookup.settles(source)
+
+
+def _violations(codec: Codec, drawn: Tokenised, observed: ObservedColumns | None) -> np.ndarray:
+    violation, fields = detokenise(codec, drawn, observed).violation, codec.fields
+    violation += sum(exclusion.broken(fields, drawn.tokens) for exclusion in codec.exclusions)
+    if observed is not None and codec.checks and _observed_totals(codec, observed):
+        # Making up a total can break a rule that the draw kept.
+        made_up = detokenise(codec, drawn, _with_totals_made_up(codec, drawn, observed, bounded=True)).values
+        violation += sum(rule.broken(made_up) for rule in codec.checks)
+    return violation
 
 
 def _observed_totals(codec: Codec, observed: ObservedColumns) -> list[int]:
@@ -111,32 +134,37 @@ def _observed_totals(codec: Codec, observed: ObservedColumns) -> list[int]:
     return [index for index, column in columns if column.formula.terms and not np.isnan(observed[index]).all()]
 
 
-def _with_terms_solved(codec: Codec, observed: ObservedColumns, drawn: ColumnValues | None) -> ObservedColumns:
-    """With nothing `drawn`, only a term that is alone in being free is solved for."""
+def _with_totals_made_up(codec: Codec, drawn: Tokenised, observed: ObservedColumns, bounded: bool) -> ObservedColumns:
+    """The free terms of each observed total take up the difference, and then count as observed."""
+    totals = _observed_totals(codec, observed)
+    if not totals:
+        return observed
+    terms_alone = [np.full(len(cells), np.nan) if index in totals else cells for index, cells in enumerate(observed)]
+    values = detokenise(codec, drawn, ObservedColumns(terms_alone), bounded).values
+    remainders = {index: values[index] - codec.columns[index].formula.apply(values) for index in totals}
     observed = ObservedColumns(list(observed))
-    for index, column in enumerate(codec.columns):
-        formula = column.formula
-        if not formula.terms or np.isnan(observed[index]).all() or not (formula.exact or drawn):
-            continue
-        # Any stand-in will do for the one free term, since it cancels.
-        current = drawn or [np.where(np.isnan(cells), 1.0, cells) for cells in observed]
-        result = formula.apply(current)
-        remainder = column.constant if formula.exact else current[index] - result
-        wanted = observed[index] - remainder
-
-        free = np.array([np.isnan(observed[term]) for term, _ in formula.terms])
-        sizes = np.array([np.abs(weight * current[term]) for term, weight in formula.terms])
-        largest_free = np.where(free, sizes, -1).argmax(0)
-        solvable = bool(drawn) or free.sum(0) == 1
-        for place, (term, weight) in enumerate(formula.terms):
-            with np.errstate(all="ignore"):
-                solved = (
-                    current[term] * wanted / result if formula.product else current[term] + (wanted - result) / weight
-                )
-            chosen = solvable & free[place] & (largest_free == place) & np.isfinite(solved)
-            extent = codec.columns[term].extent
-            observed[term] = np.where(chosen, extent.snap(solved) if extent else solved, observed[term])
+    for index in totals:
+        column = codec.columns[index]
+        wanted = observed[index] - (column.constant if column.formula.exact else remainders[index])
+        current = ColumnValues(observed_or(observed, values))
+        free = np.array([np.isnan(observed[term]) for term in column.formula.columns])
+        _make_up(codec, column.formula, wanted, current, free)
+        for term in column.formula.columns:
+            observed[term] = np.where(np.isnan(wanted), observed[term], current[term])
     return observed
+
+
+def _make_up(codec: Codec, formula: Formula, wanted: np.ndarray, values: ColumnValues, free: np.ndarray) -> None:
+    """Moves the largest free term as far as its range allows, then the next. The largest takes what is still short."""
+    sizes = np.array([np.abs(weight * values[term]) for term, weight in formula.terms])
+    largest_first = np.argsort(-np.where(free, sizes, -1), 0, kind="stable")
+    for turn, chosen in enumerate([*largest_first, largest_first[0]]):
+        for place, term in enumerate(formula.columns):
+            solved, extent = formula.solved(place, wanted, values), codec.columns[term].extent
+            moves = free[place] & (chosen == place) & np.isfinite(solved)
+            if extent:
+                solved = extent.conform(solved) if turn < len(largest_first) else extent.snap(solved)
+            values[term] = np.where(moves, solved, values[term])
 
 
 def _repaired_by_entity(
@@ -146,7 +174,7 @@ def _repaired_by_entity(
     static = codec.columns_with("static")
     held = ObservedColumns([values[index] if index in static else cells for index, cells in enumerate(observed)])
     values = _repaired(codec, values, held, bounded)
-    if not any(rule.broken(values).any() for rule in codec.inequalities):
+    if not any(rule.broken(values).any() for rule in codec.checks):
         return values
     moved = _repaired(codec, values, observed, bounded)
     for index in static:
@@ -165,8 +193,10 @@ def _repaired(codec: Codec, values: ColumnValues, observed: ObservedColumns | No
         if column.extent and not column.computed
     }
     # Mending one rule can break another, so a chain may take a pass for each of its links.
-    for _ in range(2 * len(rules)):
+    for _ in range(2 * (len(rules) + len(codec.implications))):
         moved = move_to_boundaries(rules, values, movable)
+        for implication in codec.implications:
+            moved = move_to_conclusion(implication, moved, movable)
         if all(new is old or np.array_equal(new, old, equal_nan=True) for new, old in zip(moved, values, strict=True)):
             break
         values = _recomputed(codec, moved, observed, codec.tokenise(values))
@@ -176,7 +206,7 @@ def _repaired(codec: Codec, values: ColumnValues, observed: ObservedColumns | No
 def _range_rules(column: Column) -> list[Rule]:
     """An exact sum can't be clipped, so its range is a pair of rules on its terms."""
     formula = column.formula
-    if not column.extent or not formula.exact or formula.product or len(formula.terms) < 2:
+    if not column.extent or not formula.exact or not formula.is_plain_sum or len(formula.terms) < 2:
         return []
     low, high = column.extent.conform(np.array([-np.inf, np.inf])) - column.constant
     return [Rule("", Formula(), "<=", formula, low), Rule("", formula, "<=", Formula(), -high)]

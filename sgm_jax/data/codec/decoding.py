@@ -28,7 +28,7 @@ def detokenise(
     decoder = _Decoder(codec, drawn, observed, bounded)
     values = ColumnValues([decoder[index] for index in range(len(codec.columns))])
     broken = sum(bound.broken(values) for bound in codec.pool_bounds) + sum(
-        rule.broken(values) for rule in codec.inequalities
+        rule.broken(values) for rule in codec.checks
     )
     return Decoded(values, decoder.violation + broken)
 
@@ -53,7 +53,9 @@ class _Decoder:
         if not column.fields:
             return np.full(len(self.violation), np.nan)
         field_values = [
-            field.detokenise(self.drawn.tokens[:, place], self.drawn.numbers[:, place], self)
+            field.detokenise(
+                self.drawn.tokens[:, place], self.drawn.numbers[:, place], column.reference_remainders(self)
+            )
             for place, field in enumerate(column.fields, self.first_fields[index])
         ]
         remainder = join_dates(*field_values) if column.by_weeks else field_values[0]
@@ -71,7 +73,7 @@ class _Decoder:
         column = self.columns[index]
         if column.extent is None:
             return values
-        if self.bounded and (column.computed or column.by_weeks):
+        if self.bounded and (column.computed or column.by_weeks or column.references):
             free = True if self.observed is None else np.isnan(self.observed[index])
             self.violation += free & column.extent.excludes(values)
         # Clipping a computed column would break its formula.

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.column import Column
-from sgm_jax.data.codec.rules import parse_rules
+from sgm_jax.data.codec.rule_parsing import columns_in_arithmetic
 from sgm_jax.data.codec.stages import ColumnValues
 from sgm_jax.data.columns.categories import CategoryType
-from sgm_jax.data.columns.dates import DateType, placeholder_dates
+from sgm_jax.data.columns.dates import placeholder_dates
 from sgm_jax.data.columns.inference import KINDS, Kind, in_dtype_of, infer_type
 from sgm_jax.data.columns.markers import Markers, as_written, by_column, markers_for, without_markers
 from sgm_jax.data.columns.names import require_columns, require_width
@@ -88,16 +88,7 @@ def _describe(written: pd.Series, kind: Kind | None, hints: Hints) -> tuple[Colu
 
 def _ruled_as_numbers(frame: pd.DataFrame, columns: list[Column], hints: Hints) -> list[int]:
     """A rule's sums and constants are in the cells' own numbers, even where those look like codes or dates."""
-    ruled: set[int] = set()
-    for rule in (rule for text in hints.rules for rule in parse_rules(text, frame.columns.tolist())):
-        types = [columns[index].type for index in rule.columns]
-        scales = {
-            bool(column_type.day_of_month) if isinstance(column_type, DateType) else None for column_type in types
-        }
-        weights = [[weight for _, weight in side.terms] for side in (rule.left, rule.right)]
-        orders_two_dates = scales in ({True}, {False}) and weights == [[1], [1]] and not rule.constant
-        if not orders_two_dates:
-            ruled |= rule.columns
+    ruled = {index for text in hints.rules for index in columns_in_arithmetic(text, columns)}
     return [
         index
         for index in sorted(ruled)

@@ -1,16 +1,16 @@
 """A field is one modelled quantity. Each of its cells is a token and, under the first token only, a number.
 
 The tokens are, in order and where the field has them: "a number from the marginal", each level (a category, or a
-spike such as zero), each reference ("equal to that other column"), and "missing".
+spike such as zero), each reference ("what that formula gives"), and "missing".
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sgm_jax.data.codec.marginal import Marginal
-from sgm_jax.data.codec.stages import UNKNOWN, ByColumn, FieldValues, ObservedFields, Tokenised
+from sgm_jax.data.codec.stages import UNKNOWN, FieldValues, ObservedFields, Tokenised
 
 NUMBER = 0
 """The token of a cell that holds a number, in a field that has a marginal."""
@@ -23,8 +23,8 @@ _QUADRATURE_POINTS = 1000
 class Field:
     levels: tuple[float, ...] = ()
     marginal: Marginal | None = None
-    references: tuple[int, ...] = ()
-    """The columns that it often equals."""
+    references: int = 0
+    """How many formulas it often equals. Their results are passed to its methods."""
     missing: bool = False
     ordered: bool = True
     """Whether its values are quantities, and not labels."""
@@ -35,7 +35,7 @@ class Field:
 
     @property
     def token_count(self) -> int:
-        return self.first_reference + len(self.references) + self.missing
+        return self.first_reference + self.references + self.missing
 
     @property
     def first_level(self) -> int:
@@ -80,11 +80,11 @@ class Field:
         values = np.full(self.token_count, np.nan)
         values[: self.first_level] = 0
         values[self.first_level : self.first_reference] = self.levels
-        values[self.first_reference : self.first_reference + len(self.references)] = reference
+        values[self.first_reference : self.first_reference + self.references] = reference
         return values
 
-    def tokenise(self, values: np.ndarray, columns: ByColumn = ()) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's token, and its number or NaN. `columns` are needed only for references."""
+    def tokenise(self, values: np.ndarray, references: Sequence[np.ndarray] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's token, and its number or NaN."""
         tokens = np.full(len(values), NUMBER if self.marginal else UNKNOWN, np.int32)
         if self.levels:
             levels = np.array(self.levels)
@@ -92,23 +92,23 @@ class Field:
             # With no marginal to fall to, a rare number takes the nearest level.
             matched = (levels[place] == values) | (self.ordered and not self.marginal)
             tokens[matched] = self.first_level + place[matched]
-        if self.references:
+        if references:
             # A reference explains a value better than a small spike does, but zero beside zero is just two zeros.
             large_spikes = self.first_level + np.flatnonzero(self.level_frequencies >= LARGE_SHARE)
             unexplained = ~np.isin(tokens, large_spikes)
-            for token, index in reversed(list(enumerate(self.references, self.first_reference))):
-                tokens[unexplained & (values == columns[index])] = token
+            for token, results in reversed(list(enumerate(references, self.first_reference))):
+                tokens[unexplained & equal(values, results)] = token
         tokens[np.isnan(values)] = self.missing_token
         holds_number = (tokens == NUMBER) & bool(self.marginal)
         return tokens, np.where(holds_number, values, np.nan)
 
-    def detokenise(self, tokens: np.ndarray, numbers: np.ndarray, columns: ByColumn = ()) -> np.ndarray:
+    def detokenise(self, tokens: np.ndarray, numbers: np.ndarray, references: Sequence[np.ndarray] = ()) -> np.ndarray:
         values = self.token_values()[tokens]
         if self.marginal:
             values = np.where(tokens == NUMBER, numbers, values)
-        for token, index in enumerate(self.references, self.first_reference):
+        for token, results in enumerate(references, self.first_reference):
             chosen = tokens == token
-            values[chosen] = np.where(np.isnan(columns[index]), numbers, columns[index])[chosen]
+            values[chosen] = np.where(np.isnan(results), numbers, results)[chosen]
         return values
 
 
@@ -116,24 +116,31 @@ ABSENT = Field(missing=True, frequencies=(1.0,), token_z=(0.0,))
 """A field whose every cell is missing."""
 
 
-def tokenise_fields(fields: Sequence[Field], values: FieldValues, columns: ByColumn = ()) -> Tokenised:
+References = Mapping[int, Sequence[np.ndarray]]
+"""For each field that has any, the results of its references."""
+
+
+def tokenise_fields(fields: Sequence[Field], values: FieldValues, references: References | None = None) -> Tokenised:
     shape = len(values[0]), len(fields)
     tokens, numbers = np.empty(shape, np.int32, order="F"), np.empty(shape, order="F")
     for place, (field, cells) in enumerate(zip(fields, values, strict=True)):
-        tokens[:, place], numbers[:, place] = field.tokenise(cells, columns)
+        tokens[:, place], numbers[:, place] = field.tokenise(cells, (references or {}).get(place, ()))
     return Tokenised(tokens, numbers)
 
 
-def tokenise_observed_fields(fields: Sequence[Field], observed: ObservedFields, columns: ByColumn = ()) -> Tokenised:
-    tokenised = tokenise_fields(fields, FieldValues(observed), columns)
+def tokenise_observed_fields(
+    fields: Sequence[Field], observed: ObservedFields, references: References | None = None
+) -> Tokenised:
+    tokenised = tokenise_fields(fields, FieldValues(observed), references)
     for place, cells in enumerate(observed):
         tokenised.tokens[np.isnan(cells), place] = UNKNOWN
     return tokenised
 
 
-def detokenise_fields(fields: Sequence[Field], tokenised: Tokenised, columns: ByColumn = ()) -> FieldValues:
+def detokenise_fields(fields: Sequence[Field], tokenised: Tokenised) -> FieldValues:
+    """For fields with no references."""
     by_field = zip(fields, tokenised.tokens.T, tokenised.numbers.T, strict=True)
-    return FieldValues([field.detokenise(tokens, numbers, columns) for field, tokens, numbers in by_field])
+    return FieldValues([field.detokenise(tokens, numbers) for field, tokens, numbers in by_field])
 
 
 def impossibilities(fields: Sequence[Field], values: FieldValues, tokenised: Tokenised) -> np.ndarray:
@@ -146,6 +153,11 @@ def impossibilities(fields: Sequence[Field], values: FieldValues, tokenised: Tok
             distance = np.abs(cells - levels[nearest(levels, cells)]) / unit
             count += np.where(distance > 1e-9, 1 + np.log1p(distance), 0)
     return count
+
+
+def equal(values: np.ndarray, results: np.ndarray) -> np.ndarray:
+    """But for binary noise."""
+    return np.abs(values - results) <= 1e-12 * np.abs(values)
 
 
 def nearest(keys: np.ndarray, values: np.ndarray) -> np.ndarray:

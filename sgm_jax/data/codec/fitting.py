@@ -10,19 +10,23 @@ import pandas as pd
 from sgm_jax.data.codec.codec import WEEK, Codec, split_dates
 from sgm_jax.data.codec.column import Column, Role
 from sgm_jax.data.codec.describing import Hints, describe_columns
-from sgm_jax.data.codec.field_fitting import FEW_VALUES, Detail, fit_category_field, fit_number_field, likely_references
+from sgm_jax.data.codec.exclusions import find_exclusions
+from sgm_jax.data.codec.field_fitting import FEW_VALUES, Detail, fit_category_field, fit_number_field
 from sgm_jax.data.codec.fields import ABSENT, Field
-from sgm_jax.data.codec.formulas import Formula, find_formulas, find_offsets
+from sgm_jax.data.codec.formulas import Formula
 from sgm_jax.data.codec.links import find_links
 from sgm_jax.data.codec.lookups import find_lookups
-from sgm_jax.data.codec.marginal import fit_extent, grid_step
+from sgm_jax.data.codec.marginal import fit_extent
+from sgm_jax.data.codec.orderings import find_orderings
 from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.codec.pool_bounds import find_pool_bounds
 from sgm_jax.data.codec.rare import protect, rows_to_learn
-from sgm_jax.data.codec.rules import HALF_STEP, Rule, find_orderings, parse_rules
+from sgm_jax.data.codec.relations import Relations, Searched, find_relations
+from sgm_jax.data.codec.rules import Rule
 from sgm_jax.data.codec.stages import ColumnValues
+from sgm_jax.data.codec.stated_rules import defined_columns, read_rules, require_obeyed
+from sgm_jax.data.codec.sums import find_sums
 from sgm_jax.data.columns.categories import CategoryType
-from sgm_jax.data.columns.dates import DateType
 from sgm_jax.data.columns.identifiers import IdentifierType
 from sgm_jax.errors import InputError
 from sgm_jax.privacy.owners import Grouping, Owners
@@ -61,8 +65,10 @@ def fit_codec(
     columns, values = describe_columns(frame, hints)
     if roles:
         columns = [replace(column, role=roles.get(column.name, "varying")) for column in columns]
-    rules = [rule for text in hints.rules for rule in parse_rules(text, frame.columns.tolist())]
-    stated_formulas = _stated_formulas(rules, columns, values)
+    rules, implications = read_rules(hints.rules, columns)
+    if roles and implications:
+        raise InputError(f"the rule {implications[0].text!r} is for a table; a series takes only comparisons")
+    require_obeyed(rules, implications, columns, values)
     owners = find_owners(frame, columns, values, hints, entity, series=bool(roles))
     columns, values = protect(frame, columns, values, owners)
     left_out: dict[str, int] = {}
@@ -72,11 +78,23 @@ def fit_codec(
         if not kept.all():
             values, owners = ColumnValues([cells[kept] for cells in values]), owners.take(kept)
 
-    codec = _with_relations(columns, values, owners, rules, stated_formulas, detail)
-    codec = _with_fields(codec, values, owners, detail)
+    codec = codec_for(columns, values, owners, rules, detail)
     if not roles:
-        codec = _with_pool_bounds(codec, values, owners)
+        # Pooling has renumbered the levels that an implication names.
+        _, implications = read_rules(hints.rules, columns)
+        codec = replace(_with_pool_bounds(codec, values, owners), implications=tuple(implications))
     return Encoded(codec, values, owners, left_out)
+
+
+def codec_for(
+    columns: list[Column], values: ColumnValues, owners: Owners, rules: list[Rule], detail: Detail = Detail()
+) -> Codec:
+    """For columns whose types and levels are settled: their relations, their fields, and the tokens that never meet."""
+    codec = _with_relations(columns, values, owners, rules, defined_columns(rules), detail)
+    codec = _with_fields(codec, values, owners, detail)
+    if not detail.exclusions:
+        return codec
+    return replace(codec, exclusions=find_exclusions(codec.fields, codec.tokenise(values).tokens, owners.of(None)))
 
 
 def _with_relations(
@@ -99,9 +117,8 @@ def _with_relations(
     searched = {
         index: values[index] for index in varying if index not in ruled or columns[index].type.kind == "datetime"
     }
-    found_lookups = find_lookups(
-        searched, [column.type for column in columns], [owners.of(column.name) for column in columns]
-    )
+    holders = [owners.of(column.name) for column in columns]
+    found_lookups = find_lookups(searched, [column.type for column in columns], holders)
     lookups = {
         index: lookup
         for index, lookup in found_lookups.items()
@@ -111,21 +128,29 @@ def _with_relations(
     free = [index for index in varying if index not in lookups and index not in stated_formulas]
     numbers = {index: values[index] for index in free if _is_plain(columns[index], "number")}
     dates = {index: values[index] for index in free if _is_plain(columns[index], "datetime")}
+    relations = Relations(dict(stated_formulas), {index: {lookup.source} for index, lookup in lookups.items()})
     if detail.relations:
         names = [column.name for column in columns]
         rules = rules + find_orderings(numbers, names) + find_orderings(dates, names)
-    stated_terms = {index for formula in stated_formulas.values() for index in formula.columns}
-    formulas = stated_formulas | {
-        index: formula
-        for index, formula in (find_formulas(numbers) | find_offsets(dates)).items()
-        if index not in stated_terms and computable(index, formula.columns)
-    }
+        stated_terms = {index for formula in stated_formulas.values() for index in formula.columns}
+        for index, formula in find_sums(numbers).items():
+            if index not in stated_terms and computable(index, formula.columns):
+                relations.formulas[index] = formula
+        for index, formula in relations.formulas.items():
+            relations.depend(index, formula)
+        relations = find_relations(Searched(numbers, dates, holders, computable), relations, detail.references)
+    formulas = relations.formulas
 
     # A rule on a copy says nothing that the rule on its source doesn't.
     copies = {index for index, formula in formulas.items() if formula.exact and len(formula.terms) == 1} - ruled
     distinct_rules = {replace(rule, text=""): rule for rule in reversed(rules) if copies.isdisjoint(rule.columns)}
     related = (
-        replace(column, lookup=lookups.get(index), formula=formulas.get(index, Formula()))
+        replace(
+            column,
+            lookup=lookups.get(index),
+            formula=formulas.get(index, Formula()),
+            references=tuple(relations.references.get(index, ())),
+        )
         for index, column in enumerate(columns)
     )
     return Codec(tuple(related), tuple(reversed(distinct_rules.values())))
@@ -138,15 +163,13 @@ def _with_fields(codec: Codec, values: ColumnValues, owners: Owners, detail: Det
         for index in _varying(columns, values)
         if not columns[index].computed and _is_plain(columns[index], "number")
     }
-    references = likely_references(numbers) if detail.references else {}
     spikes_each = max(2, ALL_SPIKES // max(1, len(numbers)))
     detail = replace(detail, spikes=min(detail.spikes, spikes_each))
     for index, column in enumerate(columns):
         if column.role == "time" or (column.lookup and column.lookup.pool is None):
             continue
         holders = owners.of(column.name)
-        candidates = {other: values[other] for other in references.get(index, ())}
-        fields = _fit_fields(column, column.formula.remainder(values[index], values), holders, candidates, detail)
+        fields = _fit_fields(column, values[index], values, holders, detail)
         measured = column.type.kind in ("number", "datetime") and fields != (ABSENT,)
         columns[index] = replace(column, fields=fields, extent=fit_extent(values[index], holders) if measured else None)
     return replace(codec, columns=tuple(columns))
@@ -177,37 +200,28 @@ def _is_plain(column: Column, kind: str) -> bool:
     return column.type.kind == kind and not getattr(column.type, "day_of_month", None)
 
 
-def _stated_formulas(rules: list[Rule], columns: list[Column], values: ColumnValues) -> dict[int, Formula]:
-    """Checks the user's rules against the data, and gives the columns that they define."""
-    formulas: dict[int, Formula] = {}
-    for rule in rules:
-        for column in (columns[index] for index in rule.columns):
-            if column.type.kind not in ("number", "datetime"):
-                raise InputError(
-                    f"the rule {rule.text!r} needs numbers or dates, and {column.name!r} is a {column.type.kind}"
-                )
-        rounding = 0.0
-        if rule.relation == "=":
-            target = rule.right.columns[0]
-            terms = {index for formula in (*formulas.values(), rule.left) for index in formula.columns}
-            if target in formulas or target in terms:
-                raise InputError(f"the rule {rule.text!r} defines a column that a rule has already used; put it first")
-            formulas[target], present = rule.left, values[target][~np.isnan(values[target])]
-            rounding = HALF_STEP * grid_step(present) + 1e-9 * np.abs(present).max()
-        if (broken := rule.broken(values, rounding)).any():
-            raise InputError(f"{broken.sum():,} row(s) break the rule {rule.text!r}, such as row {broken.argmax() + 1}")
-    return formulas
-
-
 def _fit_fields(
-    column: Column, values: np.ndarray, owners: Owners, candidates: Mapping[int, np.ndarray], detail: Detail
+    column: Column, cells: np.ndarray, values: ColumnValues, owners: Owners, detail: Detail
 ) -> tuple[Field, ...]:
-    column_type = column.type
-    if isinstance(column_type, CategoryType | IdentifierType):
-        return (fit_category_field(values, len(column_type.levels) if isinstance(column_type, CategoryType) else 1),)
-    if not owners.enough(values):
+    if isinstance(column.type, CategoryType):
+        return (fit_category_field(cells, len(column.type.levels)),)
+    if isinstance(column.type, IdentifierType):
+        return (fit_category_field(cells, 1),)
+    remainder = (
+        _constant_left(column.formula, cells, values) if column.formula.exact else column.remainder(cells, values)
+    )
+    if not owners.enough(remainder):
         return (ABSENT,)
-    by_weeks = isinstance(column_type, DateType) and not column_type.day_of_month and not column.formula.terms
-    if by_weeks and np.nanmax(values) - np.nanmin(values) > WEEK / 3 and len(np.unique(values)) > FEW_VALUES:
-        return tuple(fit_number_field(part, owners, detail=detail) for part in split_dates(values))
-    return (fit_number_field(values, owners, candidates, detail),)
+    stands_alone = _is_plain(column, "datetime") and not (column.formula.terms or column.references)
+    if stands_alone and np.nanmax(cells) - np.nanmin(cells) > WEEK / 3 and len(np.unique(cells)) > FEW_VALUES:
+        return tuple(fit_number_field(part, owners, detail=detail) for part in split_dates(cells))
+    return (fit_number_field(remainder, owners, column.reference_remainders(values), detail),)
+
+
+def _constant_left(formula: Formula, cells: np.ndarray, values: ColumnValues) -> np.ndarray:
+    """What an exact formula leaves, without the rounding that makes it differ from row to row."""
+    left = cells - formula.apply(values)
+    if np.isnan(left).all():
+        return left
+    constant = np.nanmedian(left) if np.nanmin(left) * np.nanmax(left) > 0 else 0.0
+    return np.where(np.isnan(left), np.nan, constant if abs(constant) > 1e-12 * np.nanmax(np.abs(cells)) else 0.0)

@@ -1,204 +1,113 @@
-"""Columns that are arithmetic on others: copies, sums, changes of unit, products, and a later date after an earlier.
+"""Arithmetic on other columns: sums and differences, products and ratios, and the days or years between dates."""
 
-Such a column is its formula plus a remainder, and only the remainder is modelled. An exact formula leaves a
-constant; a bill that adds one of a few fees to its items leaves a category.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from typing import Literal
 
 import numpy as np
-from scipy.linalg.blas import dtpsv
+import pandas as pd
 
-from sgm_jax.data.codec.marginal import grid_step
+from sgm_jax.data.codec.marginal import Extent
 from sgm_jax.data.codec.stages import ByColumn
+from sgm_jax.data.columns.dates import DAY
 
-_SAMPLE_ROWS = 3000
-_MAX_PRODUCT_COLUMNS, _MAX_EARLIER_DATES = 60, 30
+Operation = Literal["sum", "product", "years"]
+YEAR = 365.2425 * DAY
+_UNIT_NAMES = {86_400: "days", 3600: "hours", 60: "minutes"}
 
 
 @dataclass(frozen=True)
 class Formula:
+    """scale * operation(terms) + constant, on a grid."""
+
     terms: tuple[tuple[int, float], ...] = ()
-    """Columns and their weights."""
-    product: bool = False
+    """Columns and their weights. In a product these are powers. In years, +1 is the later date, -1 the earlier."""
+    operation: Operation = "sum"
     exact: bool = False
+    """Whether it gives its column whole, but for a constant. Otherwise what it leaves is modelled."""
+    scale: float = 1.0
+    constant: float = 0.0
+    """In years, it is the date that no column gives."""
+    whole_days: bool = False
+    """Whether the dates lose their time of day first."""
+    step: float = 0.0
+    """The grid, or 0 for none."""
+    floor: bool = False
+    """Whether to round down to it."""
 
     @property
     def columns(self) -> list[int]:
         return [index for index, _ in self.terms]
 
+    @property
+    def is_plain_sum(self) -> bool:
+        return self.operation == "sum" and self.scale == 1 and self.invertible
+
+    @property
+    def invertible(self) -> bool:
+        """Whether the result and the other terms settle any one term."""
+        return not (self.floor or self.whole_days or self.operation == "years")
+
     def apply(self, columns: ByColumn) -> np.ndarray | float:
-        terms = [weight * columns[index] for index, weight in self.terms]
-        return np.prod(terms, 0) if self.product else sum(terms, 0.0)
+        result = self.unrounded(columns)
+        if not self.step:
+            return result
+        if self.floor:
+            result = np.floor(result / self.step + 1e-9) * self.step
+        return Extent(0, 0, self.step).snap(np.asarray(result))
+
+    def unrounded(self, columns: ByColumn) -> np.ndarray | float:
+        terms = [
+            (columns[index] // DAY * DAY if self.whole_days else columns[index], weight) for index, weight in self.terms
+        ]
+        if self.operation == "years":
+            dates = {weight: cells for cells, weight in terms}
+            return whole_years(dates.get(-1, self.constant), dates.get(1, self.constant))
+        if self.operation == "sum":
+            return self.scale * sum((weight * cells for cells, weight in terms), 0.0) + self.constant
+        with np.errstate(all="ignore"):
+            product = np.prod([cells**power for cells, power in terms], 0)
+        return self.scale * np.where(np.isfinite(product), product, np.nan) + self.constant
+
+    def solved(self, place: int, wanted: np.ndarray, columns: ByColumn) -> np.ndarray:
+        """The value of one term at which the result is `wanted`, with the others as they are."""
+        index, weight = self.terms[place]
+        result = self.unrounded(columns) if self.invertible else self.apply(columns)
+        if self.operation == "product":
+            with np.errstate(all="ignore"):
+                return columns[index] * ((wanted - self.constant) / (result - self.constant)) ** (1 / weight)
+        slope = weight / YEAR if self.operation == "years" else weight * self.scale
+        return columns[index] + (wanted - result) / slope
 
     def remainder(self, values: np.ndarray, columns: ByColumn) -> np.ndarray:
-        if not self.terms:
-            return values
-        left = values - self.apply(columns)
-        if self.exact and not np.isnan(left).all():
-            constant = np.nanmedian(left) if np.nanmin(left) * np.nanmax(left) > 0 else 0.0
-            return np.where(np.isnan(left), np.nan, constant if abs(constant) > _slack(values) else 0.0)
-        return left.round(6)
+        return (values - self.apply(columns)).round(6) if self.terms else values
+
+    def written(self, names: Sequence[object]) -> str:
+        """For people to read."""
+        terms = [
+            (f"the day of {names[index]}" if self.whole_days else str(names[index]), weight)
+            for index, weight in self.terms
+        ]
+        if self.operation == "years":
+            dates, fixed = {weight: name for name, weight in terms}, pd.Timestamp(self.constant, unit="s").date()
+            return f"the years from {dates.get(-1, fixed)} to {dates.get(1, fixed)}"
+        if self.operation == "product":
+            text = "".join(f" {'*' if power > 0 else '/'} {name}" * round(abs(power)) for name, power in terms)
+            text = f"{self.scale:.6g}{text}".removeprefix("1 * ")
+        else:
+            text = " + ".join(name if weight == 1 else f"{weight:.6g} * {name}" for name, weight in terms)
+            text = text.replace("+ -1 * ", "- ").replace("-1 * ", "-")
+            if self.scale != 1:
+                text = f"({text}) in {_UNIT_NAMES[round(1 / self.scale)]}"
+        return f"{text} {'+' if self.constant > 0 else '-'} {abs(self.constant):.10g}" if self.constant else text
 
 
-def find_formulas(values: Mapping[int, np.ndarray]) -> dict[int, Formula]:
-    """Among number columns. No term is itself a formula."""
-    dense = {index: column for index, column in values.items() if np.isnan(column).mean() < 0.5}
-    sample = _complete_rows(dense)
-    if sample is None:
-        dense = {index: column for index, column in values.items() if not np.isnan(column).any()}
-        sample = _complete_rows(dense)
-    formulas = _find_copies(values)
-    if sample is None:
-        return formulas
-    names, spread = list(dense), sample.std(0)
-    scaled = (sample - sample.mean(0)) / np.where(spread > 0, spread, 1)
-    gram = scaled.T @ scaled / len(scaled)
-    regression, used = _Regression(gram), _terms_of(formulas)
-    for position in np.flatnonzero(spread > 0).tolist():
-        if names[position] in formulas:
-            continue
-        free, found = regression.columns, {}
-        if (fit := regression.fit(position)) is not None:
-            source = names[free[np.abs(fit).argmax()]]
-            weights = fit * spread[position] / spread[free]
-            signs = {names[free[place]]: float(np.sign(weights[place])) for place in _near_one(weights)}
-            found = _test_weights(names[position], signs, source, values, used)
-        formulas, used = formulas | found, used | _terms_of(found)
-        regression.keep(
-            [other for other in (*free, position) if names[other] not in found] if found else [*free, position]
-        )
-    free = regression.columns
-    return formulas | _find_products([names[other] for other in free], sample[:, free], values)
-
-
-class _Regression:
-    """Of a column on those that are kept, by a Cholesky factor that grows a column at a time."""
-
-    def __init__(self, gram: np.ndarray) -> None:
-        self.gram, self.columns = gram, list[int]()
-        self.packed = np.zeros(len(gram) * (len(gram) + 1) // 2)
-
-    def fit(self, column: int) -> np.ndarray | None:
-        """The weights, or None if they would explain too little to be a formula's."""
-        projection = self._projection(column)
-        return dtpsv(len(projection), self.packed, projection) if projection @ projection > 0.9 else None
-
-    def keep(self, columns: list[int]) -> None:
-        if columns[: len(self.columns)] != self.columns:
-            self.columns = list(takewhile(set(columns).__contains__, self.columns))
-        for column in columns[len(self.columns) :]:
-            projection, count = self._projection(column), len(self.columns)
-            # A column that the others already give adds nothing, and would make the factor singular.
-            if (unexplained := self.gram[column, column] - projection @ projection) > 1e-9:
-                start = count * (count + 1) // 2
-                self.packed[start : start + count + 1] = np.append(projection, np.sqrt(unexplained))
-                self.columns = [*self.columns, column]
-
-    def _projection(self, column: int) -> np.ndarray:
-        products = self.gram[column, self.columns]
-        return dtpsv(len(products), self.packed, products, trans=1) if self.columns else products
-
-
-def _near_one(weights: np.ndarray) -> list[int]:
-    return np.flatnonzero(np.abs(np.abs(weights) - 1) < 0.35).tolist()
-
-
-def _terms_of(formulas: Mapping[int, Formula]) -> set[int]:
-    return {index for formula in formulas.values() for index in formula.columns}
-
-
-def find_offsets(dates: Mapping[int, np.ndarray]) -> dict[int, Formula]:
-    """Dates that follow an earlier column's closely, or always lie on one side of it."""
-    formulas: dict[int, Formula] = {}
-    for place, (index, column) in enumerate(dates.items()):
-        spreads, earlier = {}, list(dates)[max(0, place - _MAX_EARLIER_DATES) : place]
-        for other in (other for other in earlier if _missing_within(dates[other], column)):
-            gap = column - dates[other]
-            interleaved = np.nanmin(column) < np.nanmax(dates[other]) and np.nanmin(dates[other]) < np.nanmax(column)
-            if np.nanstd(gap) < np.nanstd(column) / 2 or (interleaved and np.nanmin(gap) * np.nanmax(gap) >= 0):
-                spreads[other] = np.nanstd(gap)
-        if spreads:
-            base = min(spreads, key=spreads.__getitem__)
-            formulas[index] = Formula(((base, 1.0),), exact=bool(spreads[base] == 0))
-    return formulas
-
-
-def _find_copies(values: Mapping[int, np.ndarray]) -> dict[int, Formula]:
-    firsts: dict[int, int] = {}
-    sources = {index: firsts.setdefault(hash(column.tobytes()), index) for index, column in values.items()}
-    return {index: Formula(((source, 1.0),), exact=True) for index, source in sources.items() if source != index}
-
-
-def _complete_rows(values: Mapping[int, np.ndarray]) -> np.ndarray | None:
-    if len(values) < 2:
-        return None
-    rows = np.random.default_rng(0).permutation(len(next(iter(values.values()))))[: 10 * _SAMPLE_ROWS]
-    sample = np.column_stack([column[rows] for column in values.values()])
-    sample = sample[~np.isnan(sample).any(1)][:_SAMPLE_ROWS]
-    return sample if len(sample) >= len(values) + 8 else None
-
-
-def _test_weights(
-    target: int, signs: dict[int, float], source: int, values: Mapping[int, np.ndarray], used: set[int]
-) -> dict[int, Formula]:
-    """Tries a regression's weights as a sum of whole columns, and then its weightiest column as a change of unit."""
-    total, signs = _total_first(target, signs, used)
-    formula = Formula(tuple(signs.items()))
-    if signs and _missing_within(base := np.asarray(formula.apply(values)), values[total]):
-        left = values[total] - base
-        if np.nanmax(left) - np.nanmin(left) <= _slack(values[total]):
-            return {total: Formula(formula.terms, exact=True)}
-        if len(signs) > 1 and _top_share(left) > 0.9 and _top_share(values[total]) < 0.6:
-            return {total: formula}
-    both = ~np.isnan(values[source] + values[target])
-    scaled = Formula(((source, float(np.polyfit(values[source][both], values[target][both], 1)[0])),), exact=True)
-    # On a coarse grid, "within rounding" would hold for any two columns that merely agree well.
-    fine = len(np.unique(values[target][both])) > 50
-    return {target: scaled} if target not in used and fine and _holds(scaled, values[target], values) else {}
-
-
-def _total_first(target: int, signs: dict[int, float], used: set[int]) -> tuple[int, dict[int, float]]:
-    """Rewrites b = total - a as total = a + b, so that parts that are never negative stay so."""
-    positive = [index for index, sign in signs.items() if sign > 0]
-    if len(signs) > 1 and len(positive) == 1 and positive[0] not in used:
-        return positive[0], {index: 1.0 for index in (*signs, target) if index != positive[0]}
-    return target, {} if target in used else signs
-
-
-def _find_products(free: list[int], sample: np.ndarray, values: Mapping[int, np.ndarray]) -> dict[int, Formula]:
-    found: dict[int, Formula] = {}
-    if len(free) > _MAX_PRODUCT_COLUMNS:
-        return found
-    products = sample[:100, :, None] * sample[:100, None, :]
-    for position, target in enumerate(free):
-        close = np.isclose(products, sample[:100, position, None, None], rtol=0.02, atol=0.006).all(0)
-        for pair in np.argwhere(np.triu(close, 1)):
-            factors = [free[place] for place in pair]
-            formula = Formula(tuple((index, 1.0) for index in factors), product=True, exact=True)
-            independent = target not in {*factors, *_terms_of(found), *found} and found.keys().isdisjoint(factors)
-            if independent and len(np.unique(values[target])) > 20 and _holds(formula, values[target], values):
-                found[target] = formula
-    return found
-
-
-def _holds(formula: Formula, target: np.ndarray, values: Mapping[int, np.ndarray]) -> bool:
-    """Up to a constant and the target's own rounding."""
-    base = np.asarray(formula.apply(values))
-    rounding = 1.05 * grid_step(target[~np.isnan(target)]) + _slack(target)
-    return _missing_within(base, target) and bool(np.nanmax(target - base) - np.nanmin(target - base) <= rounding)
-
-
-def _missing_within(source: np.ndarray, target: np.ndarray) -> bool:
-    return not np.any(np.isnan(source) & ~np.isnan(target))
-
-
-def _slack(values: np.ndarray) -> float:
-    return 1e-12 * float(np.nanmax(np.abs(values)))
-
-
-def _top_share(values: np.ndarray) -> float:
-    counts = np.unique(values[~np.isnan(values)].round(6), return_counts=True)[1]
-    return float(np.sort(counts[counts >= 5])[-10:].sum() / counts.sum())
+def whole_years(earlier: np.ndarray | float, later: np.ndarray | float) -> np.ndarray:
+    """As birthdays count them. Both are in seconds."""
+    start, end = (
+        pd.DatetimeIndex(np.floor(np.atleast_1d(seconds) / DAY).astype("datetime64[D]")) for seconds in (earlier, later)
+    )
+    start_code, end_code = (
+        np.asarray(dates.year * 10_000 + dates.month * 100 + dates.day, float) for dates in (start, end)
+    )
+    return (end_code - start_code) // 10_000

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.codec import MONDAY, WEEK
+from sgm_jax.data.codec.formulas import YEAR
 from sgm_jax.data.codec.marginal import Extent, Marginal, fit_extent, fit_marginal, grid_step
 from sgm_jax.data.columns.dates import DAY, DateType
 from sgm_jax.data.time.axis import TimeAxis
 from sgm_jax.privacy.owners import Grouping, Owners
 
-YEAR = 365.2425 * DAY
 Cycle = Literal["day", "week", "year", "trend"]
 CYCLES: tuple[Cycle, ...] = get_args(Cycle)
 """The last axis of `Timeline.phases`. The trend goes round once, over the data's span."""

@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 
 from sgm_jax.data.codec.field_fitting import Detail, fit_number_field, spikes, with_frequencies
-from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, NUMBER, Field, tokenise_fields
+from sgm_jax.data.codec.fields import ABSENT, LARGE_SHARE, NUMBER, Field
 from sgm_jax.data.codec.marginal import Extent, fit_extent, fit_marginal
-from sgm_jax.data.codec.stages import FieldValues, Tokenised
+from sgm_jax.data.codec.relations import FEWEST_CELLS, SMALLEST_SHARE
+from sgm_jax.data.codec.stages import Tokenised
 from sgm_jax.privacy.owners import MIN_SUPPORT, Owners
 from sgm_jax.rows.encoding import RowEncoding
 
-LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, references=0), Detail(spikes=1, references=1)
-LAST_STEP = 0
-"""What a step's one reference points to."""
+LEVEL_DETAIL, STEP_DETAIL = Detail(spikes=4, references=0, exclusions=False), Detail(spikes=1)
 _PERSISTENT_SPEARMAN, _PERSISTENT_PEARSON = 0.75, 0.65
 """The correlation with the row before from which a channel is drawn as steps."""
 _SAME_STEP = 1e-3
 """Steps that are this close, in typical steps, differ only by binary noise."""
 _FEWEST_PAIRS, _MOST_PAIRS = 20, 50_000
 _SMALLEST_BOUND_SHARE = 0.003
-_MOST_OFF_LATTICE = 0.2
+_MOST_OFF_LATTICE, _TIMES_CHANCE = 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,9 @@ class Channel:
 
     def tokenise(self, levels: np.ndarray, steps: np.ndarray, may_repeat: bool) -> Tokenised:
         """If it `may_repeat`, a step can have the token "the same as the last"."""
-        last_steps = _last_steps(steps) if may_repeat else np.full(len(steps), np.nan)
-        return tokenise_fields(self.encoding.fields, FieldValues([levels, steps]), {LAST_STEP: last_steps})
+        level = self.level.tokenise(levels)
+        step = self.step.tokenise(steps, [_last_steps(steps)] if may_repeat and self.step.references else [])
+        return Tokenised(*map(np.column_stack, zip(level, step, strict=True)))
 
 
 def fit_channel(field: Field, values: np.ndarray, follows: np.ndarray, owners: Owners) -> Channel:
@@ -114,12 +114,24 @@ def _moves_in_proportion(now: np.ndarray, before: np.ndarray) -> bool:
 
 def _with_steps(channel: Channel, values: np.ndarray, follows: np.ndarray, owners: Owners) -> Channel:
     levels, steps = channel.levels_and_steps(values, follows)
-    last_steps = {LAST_STEP: _last_steps(steps)[follows]}
-    step = fit_number_field(steps[follows], owners.take(follows), last_steps, STEP_DETAIL)
+    step = _step_field(steps[follows], _last_steps(steps)[follows], owners.take(follows))
     # A window can open on a missing cell, so there must be a way back even if the data has few.
     way_back = fit_marginal(values, owners) if channel.may_be_missing else None
     level = with_frequencies(replace(channel.level, marginal=way_back, missing=True), levels[follows])
     return replace(channel, level=level, step=step, typical_step=_typical(np.abs(steps)) or 1.0)
+
+
+def _step_field(steps: np.ndarray, last_steps: np.ndarray, owners: Owners) -> Field:
+    """With the last step as a reference if steps repeat far more often than chance would have it, as on a ramp."""
+    plain = fit_number_field(steps, owners, detail=STEP_DETAIL)
+    if not plain.marginal:
+        return plain
+    large_spikes = np.array(plain.levels)[plain.level_frequencies >= LARGE_SHARE]
+    others = np.where(np.isin(steps, large_spikes), np.nan, steps)
+    by_chance = np.sum(others == np.random.default_rng(0).permutation(last_steps))
+    if np.sum(others == last_steps) - _TIMES_CHANCE * by_chance < max(FEWEST_CELLS, SMALLEST_SHARE * len(steps)):
+        return plain
+    return fit_number_field(steps, owners, [last_steps], STEP_DETAIL)
 
 
 def _differences(values: np.ndarray, follows: np.ndarray, relative: bool) -> np.ndarray:

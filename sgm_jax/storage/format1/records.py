@@ -59,6 +59,8 @@ def migrate_record(kind: str, model: Record) -> Record:
     config = model["config"]
     if kind == "fast table":
         config = config | {"train": config["train"] | _ROW_TRAINING, "network": _ROW_NETWORK}
+        config["chain"] = {"width": 0, "optimiser": _ROW_OPTIMISER, "passes": 1}
+        config["priors"] = dict.fromkeys(("pair_lasso", "pair_ridge", "hidden_ridge", "embedding_ridge"), 0.0)
         return {
             "codec": _codec(model["codec"], {}),
             "config": config,
@@ -74,7 +76,7 @@ def migrate_record(kind: str, model: Record) -> Record:
     engine = model["engine"]
     config = config | {"train": config["train"] | _SERIES_TRAINING, "network": _SERIES_NETWORK, "first_row": _FIRST_ROW}
     first_row = {
-        "encoding": {"fields": [_field(field) for field in engine["opening"]]},
+        "encoding": {"fields": [_field(field) for field in engine["opening"]], "exclusions": []},
         "architecture": _architecture(engine["opening_architecture"]),
     }
     return {"series": series, "config": config, "first_row": first_row, "recursion": _recursion(engine, series)}
@@ -89,11 +91,21 @@ def _type(form: Record) -> Record:
 
 
 def _field(field: Record) -> Record:
-    return _renamed(field, twins="references", shares="frequencies", ranks="token_z")
+    renamed = _renamed(field, twins="references", shares="frequencies", ranks="token_z")
+    return renamed | {"references": len(field["twins"])}
+
+
+def _formula(formula: Record) -> Record:
+    plain = {"scale": 1.0, "constant": 0.0, "whole_days": False, "step": 0.0, "floor": False}
+    operation = "product" if formula["product"] else "sum"
+    return {"terms": formula["terms"], "operation": operation, "exact": formula["exact"], **plain}
 
 
 def _column(column: Record, role: str = "varying") -> Record:
+    twins = [index for field in column["fields"] for index in field["twins"]]
     return _renamed(column, form="type") | {
+        "formula": _formula(column["formula"]),
+        "references": [_formula({"terms": [[index, 1.0]], "product": False, "exact": False}) for index in twins],
         "type": _type(column["form"]),
         "role": role,
         "lookup": column["lookup"] and column["lookup"] | {"pool": None},
@@ -104,7 +116,8 @@ def _column(column: Record, role: str = "varying") -> Record:
 
 def _codec(codec: Record, roles: dict[int, str]) -> Record:
     columns = [_column(column, roles.get(index, "varying")) for index, column in enumerate(codec["columns"])]
-    return {"columns": columns, "rules": codec["rules"], "pool_bounds": []}
+    rules = [rule | {"left": _formula(rule["left"]), "right": _formula(rule["right"])} for rule in codec["rules"]]
+    return {"columns": columns, "rules": rules, "pool_bounds": [], "exclusions": [], "implications": []}
 
 
 def _series(schema: Record) -> Record:
@@ -130,6 +143,8 @@ def _architecture(architecture: Record) -> Record:
         "noise_features": 32,
         "noise_frequencies": _NOISE_FREQUENCIES,
         "sigma_range": [0.004, 80.0],
+        "chain_width": 0,
+        "chain_is_linear": False,
     }
 
 

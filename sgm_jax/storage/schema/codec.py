@@ -77,7 +77,7 @@ class Marginal(TypedDict):
 class Field(TypedDict):
     levels: list[float]
     marginal: Marginal | None
-    references: list[int]
+    references: int
     missing: bool
     ordered: bool
     frequencies: list[float]
@@ -86,8 +86,13 @@ class Field(TypedDict):
 
 class Formula(TypedDict):
     terms: list[tuple[int, float]]
-    product: bool
+    operation: Literal["sum", "product", "years"]
     exact: bool
+    scale: float
+    constant: float
+    whole_days: bool
+    step: float
+    floor: bool
 
 
 class Lookup(TypedDict):
@@ -114,6 +119,7 @@ class Column(TypedDict):
     marked: bool
     lookup: Lookup | None
     formula: Formula
+    references: list[Formula]
     fields: list[Field]
     extent: Extent | None
     link: Link | None
@@ -127,6 +133,18 @@ class Rule(TypedDict):
     constant: float
 
 
+class Membership(TypedDict):
+    column: int
+    values: list[float] | None
+    negated: bool
+
+
+class Implication(TypedDict):
+    text: str
+    premises: list[Rule | Membership]
+    conclusion: Rule | Membership
+
+
 class PoolBound(TypedDict):
     category: int
     pool: float
@@ -135,10 +153,18 @@ class PoolBound(TypedDict):
     high: float
 
 
+class Exclusion(TypedDict):
+    first: int
+    second: int
+    pairs: list[tuple[int, int]]
+
+
 class Codec(TypedDict):
     columns: list[Column]
     rules: list[Rule]
     pool_bounds: list[PoolBound]
+    exclusions: list[Exclusion]
+    implications: list[Implication]
 
 
 class TimeAxis(TypedDict):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from sgm_jax.storage.schema.codec import Codec, Extent, Field, Marginal, SeriesCodec
+from sgm_jax.storage.schema.codec import Codec, Exclusion, Extent, Field, Marginal, SeriesCodec
 from sgm_jax.storage.schema.settings import TSGM, FastSeries, FastTable, STaSy
 
 
@@ -19,6 +19,8 @@ class Architecture(TypedDict):
     noise_features: int
     noise_frequencies: tuple[float, float, int]
     sigma_range: tuple[float, float]
+    chain_width: int
+    chain_is_linear: bool
 
 
 class FastTableModel(TypedDict):
@@ -34,6 +36,7 @@ class STaSyModel(TypedDict):
 
 class RowEncoding(TypedDict):
     fields: list[Field]
+    exclusions: list[Exclusion]
 
 
 class RowModel(TypedDict):

@@ -49,11 +49,26 @@ class RowTraining(TypedDict):
     cooldown: float
 
 
+class Chain(TypedDict):
+    width: int
+    optimiser: Optimiser
+    passes: int
+
+
+class Priors(TypedDict):
+    pair_lasso: float
+    pair_ridge: float
+    hidden_ridge: float
+    embedding_ridge: float
+
+
 class FastTable(TypedDict):
     train: RowTraining
     distil: bool
     sampler: Sampler
     network: RowNetwork
+    chain: Chain
+    priors: Priors
 
 
 class SeriesNetwork(TypedDict):

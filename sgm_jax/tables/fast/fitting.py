@@ -17,6 +17,8 @@ from sgm_jax.rows.fitting import DISTILLED_ROWS, Examples, distil, row_jobs, siz
 from sgm_jax.rows.model import RowModel
 from sgm_jax.rows.sampling import no_context
 from sgm_jax.runtime.keys import generator_from, subkey
+from sgm_jax.tables.fast.calibration import calibrate_marginals
+from sgm_jax.tables.fast.chain import chain_job, with_chain
 from sgm_jax.tables.fast.imputer import Imputer
 from sgm_jax.tables.fast.model import FastTableModel
 from sgm_jax.tables.fast.settings import FastTable
@@ -33,7 +35,8 @@ def fit_fast_table(
     if config.distil:
         tokens = rows.tokens[generator_from(key).integers(len(rows.tokens), size=DISTILLED_ROWS)]
         weights = distil(model, weights, subkey(key, 1), tokens, no_context(DISTILLED_ROWS))
-    return FastTableModel(weights, codec, config, model.architecture)
+    fitted = FastTableModel(weights, codec, config, model.architecture)
+    return fitted if config.train.brief else calibrate_marginals(fitted, subkey(key, 3))
 
 
 def table_jobs(
@@ -41,13 +44,17 @@ def table_jobs(
 ) -> tuple[RowModel, Intervals, dict[Any, Job]]:
     """The row model, the table as it sees it, and a job for each of the weights."""
     count = len(table.tokens)
-    model = sized_model(codec.fields, config.network, count)
+    model = with_chain(sized_model(codec.fields, config.network, count), config.chain)
     rows = model.encoding.encode(table)
     if not model.effort:
         return model, rows, {}
     owners = _with_equal_rows_together(owners, rows)
     split = split_rows(hold_out_owners(owners, count, generator), owners)
-    jobs: dict[Any, Job] = row_jobs(model, Examples(rows, no_context(count)), split, config.train)
+    priors = config.priors.per_owner(model.encoding.vocabulary.size, int(split.owners))
+    examples = Examples(rows, no_context(count))
+    jobs: dict[Any, Job] = row_jobs(model, examples, split, config.train, embedding_ridge=priors.embedding_ridge)
+    if model.architecture.chain_width:
+        jobs["chain"] = chain_job(model, rows.tokens, split, config, priors)
     if not config.train.brief:
         values = codec.field_values(detokenise(codec, table, bounded=False).values)
         jobs["imputer"] = Imputer(model.encoding, model.architecture.width).job(rows, values, split, config.train)

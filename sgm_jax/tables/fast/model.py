@@ -10,7 +10,7 @@ from jax import Array
 from sgm_jax.data.codec.conditions import forbidden_tokens, observe_filled
 from sgm_jax.data.codec.constraints import contradictions, enforce, propagate
 from sgm_jax.data.codec.fields import tokenise_fields
-from sgm_jax.data.codec.stages import ColumnValues, ObservedColumns, Tokenised, nothing_observed, take_observed
+from sgm_jax.data.codec.stages import ColumnValues, ObservedColumns, Tokenised, take_observed
 from sgm_jax.rows.encoding import IMPOSSIBLE, RowEncoding
 from sgm_jax.rows.imputation import best_of_draws, draws_needed, filled_frames
 from sgm_jax.rows.model import RowModel
@@ -35,7 +35,11 @@ class FastTableModel(TableModel):
 
     @cached_property
     def rows(self) -> RowSampler:
-        return RowSampler(RowModel(RowEncoding(self.codec.fields), self.architecture), self.config.sampler, BATCH)
+        return RowSampler(
+            RowModel(RowEncoding(self.codec.fields, self.codec.exclusions), self.architecture),
+            self.config.sampler,
+            BATCH,
+        )
 
     @cached_property
     def imputer(self) -> Imputer:
@@ -82,5 +86,4 @@ class FastTableModel(TableModel):
         tokenised, forbidden = codec.tokenise_observed(observed), forbidden_tokens(codec, observed)
         guesses = self.imputer.guess(self.weights["imputer"], tokenised, forbidden)
         # No guess refers to another column's value, since that may be a guess too.
-        no_references = nothing_observed(len(observed[0]), len(codec.columns))
-        return enforce(codec, tokenise_fields(codec.fields, guesses, no_references), observed)
+        return enforce(codec, tokenise_fields(codec.fields, guesses), observed)
