@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sgm_jax.cli.shell import Parser, exit_status, use_compilation_cache
+lazy from sgm_jax.experiments.config import load_config, parse_spec
+lazy from sgm_jax.experiments.run import run_experiment
+lazy from sgm_jax.training import Monitor
+lazy from sgm_jax.training.progress import showing_progress
 
 OVERRIDE = "--config."
 
@@ -34,17 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace, overrides: dict[str, str]) -> None:
-    # Imported late, so that --help and usage errors don't wait for JAX.
-    from sgm_jax.experiments.config import load_config, parse_spec
-
     experiment = load_config(options.config, overrides)
     if options.print_config:
         print(json.dumps(experiment.settings(), indent=1))
         return
-
-    from sgm_jax.experiments.run import run_experiment
-    from sgm_jax.training import Monitor
-    from sgm_jax.training.progress import showing_progress
 
     file, variant = parse_spec(options.config)
     workdir = options.workdir or Path("runs", file.stem if variant == "plain" else f"{file.stem}-{variant}")

@@ -32,6 +32,7 @@ from sgm_jax.training import Monitor
 from sgm_jax.training.checkpoints import remove_run
 from sgm_jax.training.holdout import choose_holdout
 from sgm_jax.training.progress import showing_progress
+lazy from sgm_jax.evaluation.verdicts import verdicts
 
 
 def inspect(options: Namespace) -> None:
@@ -119,8 +120,6 @@ def log_prob(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    from sgm_jax.evaluation.verdicts import verdicts
-
     files = options.real, options.synthetic, options.holdout
     check_output(options.out, options.overwrite, files)
     hints = _hints(options)

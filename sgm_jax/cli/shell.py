@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import platformdirs
+lazy import jax
 
 from sgm_jax.errors import InputError, SgmError
 
@@ -53,8 +54,6 @@ def join_hosts(options: argparse.Namespace) -> None:
     address, hosts, index = (getattr(options, name, None) for name in ("coordinator", "hosts", "host_index"))
     if not getattr(options, "distributed", False) and (address, hosts, index) == (None,) * 3:
         return
-    import jax
-
     try:
         # Bound to the address that was named, where JAX's default is every interface.
         jax.distributed.initialize(address, hosts, index, coordinator_bind_address=address)
@@ -64,9 +63,7 @@ def join_hosts(options: argparse.Namespace) -> None:
 
 
 def use_compilation_cache() -> None:
-    import jax
-
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+    if jax.config.jax_compilation_cache_dir is None:
         folder = platformdirs.user_cache_path("sgm_jax") / "compiled"
         try:
             # Whoever can write here can run code as this user.

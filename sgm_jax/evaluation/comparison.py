@@ -56,7 +56,7 @@ def compare(
     columns, whole = (tuple(side[index] for index in kept) for side in (protected, described))
     unpooled = [np.column_stack([values[index] for index in kept])]
     unpooled += [_matrix(whole, frame, role) for frame, role in zip(others, ("synthetic", "held-out"), strict=False)]
-    pooled = [np.column_stack(list(map(_pooled, table.T, whole, columns))) for table in unpooled]
+    pooled = [np.column_stack(list(map(_pooled, table.T, whole, columns, strict=True))) for table in unpooled]
     identifiers = tuple(column for column in protected if column.type.kind == "identifier")
     holdout = pooled[2] if len(pooled) > 2 else None
     return Comparison(columns, identifiers, owners, pooled[0], pooled[1], holdout, tuple(unpooled))

@@ -136,7 +136,7 @@ def _binned(real: np.ndarray, synthetic: np.ndarray, category: bool, hit: np.nda
     our_values, their_values = np.split(value, [len(real)])
     ours, theirs = (np.bincount(side, minlength=len(distinct))[our_values] for side in (our_values, their_values))
     # Good and Turing's estimate of how likely a value that was seen once is to come again.
-    again = min(1, np.sum(ours == 2) / max(1, np.sum(ours == 1)))
+    again = min(1, int(np.sum(ours == 2)) / max(1, int(np.sum(ours == 1))))
     within = np.maximum((ours - 1 + again) / in_bin, (theirs - hit) / np.maximum(theirs_in_bin, 1))
     if measured and (step := grid_step(pd.unique(present))):
         widths = np.diff([present.min(), *edges, present.max()])

@@ -88,7 +88,7 @@ def _exclusions(codec: Codec, sides: list[ColumnValues]) -> Iterator[_Check]:
         places, text = [exclusion.first, exclusion.second], ""
         if broken[0].any():
             pairs, counts = np.unique(tokens[0][broken[0]][:, places], axis=0, return_counts=True)
-            first, second = map(partial(_state, codec), places, pairs[counts.argmax()])
+            first, second = map(partial(_state, codec), places, pairs[counts.argmax()], strict=True)
             text = f"never {first} with {second}" + (", and the like" if len(pairs) > 1 else "")
         yield _Check(text, {field_columns[place] for place in places}, broken)
 

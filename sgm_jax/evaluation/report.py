@@ -26,6 +26,7 @@ from sgm_jax.evaluation.table_scores import detection, pair_error, shape_errors,
 from sgm_jax.privacy.linking import first_rows
 from sgm_jax.storage.atomic import write_text
 from sgm_jax.training.holdout import without_holdout
+lazy from sgm_jax.evaluation.page import render
 
 EXPLAINED_DETECTION = 0.9
 
@@ -57,8 +58,6 @@ class Report:
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """One file that works offline."""
-        from sgm_jax.evaluation.page import render  # matplotlib is slow to import
-
         write_text(Path(path), render(self))
 
 

@@ -77,7 +77,7 @@ def _split(key: Array, count: int) -> list[Array]:
 def _start(key: Array, inputs: int, channels: int) -> _Judge:
     units = max(1, channels // 2)
     shapes = (inputs + units, 2 * units), (inputs + units, units), (units, 1)
-    gates, candidate, output = map(jax.nn.initializers.glorot_uniform(), jax.random.split(key, 3), shapes)
+    gates, candidate, output = map(jax.nn.initializers.glorot_uniform(), jax.random.split(key, 3), shapes, strict=True)
     drive = jnp.concatenate([gates[:inputs], candidate[:inputs]], 1)
     bias = jnp.concatenate([jnp.ones(2 * units), jnp.zeros(units)])
     return _Judge(drive, bias, gates[inputs:], candidate[inputs:], output[:, 0], jnp.zeros(()))

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
+lazy from shutil import copyfileobj
+lazy from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 import platformdirs
+lazy from matplotlib.cbook import get_sample_data
 
 from sgm_jax.errors import InputError
 from sgm_jax.storage.atomic import staged
@@ -87,8 +90,6 @@ def load_split(name: DatasetName, path: str | None = None) -> tuple[pd.DataFrame
 
 
 def _google_prices() -> pd.DataFrame:
-    from matplotlib.cbook import get_sample_data
-
     archive: Any = get_sample_data("goog.npz")
     return pd.DataFrame(archive["price_data"])[["open", "high", "low", "close", "volume"]]
 
@@ -113,9 +114,6 @@ def _search(folder: Path, dataset: Dataset) -> Path | None:
 
 
 def _download(dataset: Dataset, target: Path) -> None:
-    from shutil import copyfileobj
-    from urllib.request import urlopen
-
     try:
         with staged(target) as draft:
             download = draft.with_name("download")

@@ -14,7 +14,6 @@ from jaxtyping import Float, Int
 
 from sgm_jax.networks.layers import swiglu
 from sgm_jax.networks.vocabulary import TokenTable, Vocabulary
-from sgm_jax.runtime.arrays import Tensor
 
 
 class TokenChain(nn.Module):
@@ -36,10 +35,10 @@ class TokenChain(nn.Module):
             self.pairs = self.param("pairs", nn.initializers.zeros, (tokens, tokens))
             self.slopes = self.param("slopes", nn.initializers.zeros, (fields, tokens))
 
-    def embed(self, tokens: Int[Array, "batch field"] | None, context: Array) -> tuple[Tensor, Tensor]:
+    def embed(self, tokens: Int[Array, "batch field"] | None, context: Array) -> tuple[Array, Array]:
         """The embedding, and each token's vector. The context gives only the batch's size."""
         sees = np.tile(self.vocabulary.token_fields[:, None] <= self._last_fields_seen[None], 2)
-        vectors = self._centred(self.inputs() * sees)
+        vectors = self._centred(jnp.where(sees, self.inputs(), 0))
         embedding = jnp.zeros((len(context), 1)) + self.hidden_bias
         return embedding if tokens is None else embedding + self.vocabulary.one_hot(tokens) @ vectors, vectors
 
@@ -66,11 +65,11 @@ class TokenChain(nn.Module):
         return logits if pair_logits is None else logits + self.vocabulary.one_hot(tokens) @ pair_logits
 
     @nn.nowrap
-    def _centred(self, table: Float[Array, "token feature"]) -> Float[Tensor, "token feature"]:
+    def _centred(self, table: Float[Array, "token feature"]) -> Float[Array, "token feature"]:
         """So that a field adds nothing on average, and a bias needn't undo what it learns."""
         membership = self.vocabulary.membership
         weighted = membership * np.array(self.vocabulary.frequencies, np.float32)[:, None]
-        return table - membership @ (weighted.T @ table)
+        return table - jnp.dot(membership, weighted.T @ table)
 
     @property
     def _last_fields_seen(self) -> Int[np.ndarray, " width"]:

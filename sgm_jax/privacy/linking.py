@@ -55,7 +55,7 @@ def chance_agreement(column: np.ndarray) -> float:
 
 
 def row_hashes(columns: Sequence[np.ndarray]) -> np.ndarray:
-    return np.asarray(sum(map(cell_hashes, columns, range(len(columns)))))
+    return np.asarray(sum(map(cell_hashes, columns, range(len(columns)), strict=True)))
 
 
 def cell_hashes(values: np.ndarray, place: int) -> np.ndarray:

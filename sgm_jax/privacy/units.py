@@ -32,7 +32,7 @@ def units(owners: Owners, rows: int) -> np.ndarray:
     unit = joined([ranked[0].owner]) if ranked else np.arange(rows)
     for grouping in ranked[1:]:
         both = joined([unit, grouping.owner])
-        if np.bincount(both).max() <= max(LARGEST_UNIT * rows, np.bincount(unit).max()):
+        if np.bincount(both).max() <= np.maximum(LARGEST_UNIT * rows, np.bincount(unit).max()):
             unit = both
     return unit
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import mode
 
 from sgm_jax.data.codec.codec import Codec
 from sgm_jax.data.codec.conditions import fill
@@ -30,8 +31,6 @@ def filled_frames(
 
 def best_of_draws(codec: Codec, drawn: ColumnValues, observed: ObservedColumns) -> ColumnValues:
     """A number takes the draws' mean, on its column's grid, and a category their mode."""
-    from scipy.stats import mode  # slow to import
-
     guesses = []
     for column, cells in zip(codec.columns, drawn, strict=True):
         by_draw = cells.reshape(-1, len(observed[0]))

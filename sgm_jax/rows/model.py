@@ -158,7 +158,7 @@ class RowModel:
                 missing = self.encoding.missing_mask()
                 has_gap = self.encoding.vocabulary.one_hot(tokens) * missing @ self.encoding.vocabulary.membership > 0
                 # Missing counts twice, so that a cell is filled even where every filling is forbidden.
-                forbidden = (0 if forbidden is None else forbidden) + 2 * missing
+                forbidden = jnp.add(0 if forbidden is None else forbidden, 2 * missing)
                 fill_key, known = jax.random.fold_in(token_key, 1), jnp.where(has_gap, UNKNOWN, tokens)
                 tokens = self._sample_tokens(weights, fill_key, known, context, forbidden, baseline)
         if "numbers" in self.effort:

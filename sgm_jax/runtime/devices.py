@@ -9,18 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+lazy from jax.experimental.multihost_utils import broadcast_one_to_all
 
 ACCELERATOR_BATCHES = 8
 """How many times larger a batch is on an accelerator, where a small one costs as much."""
 LONGEST_PATH = 4096
-
-Result = TypeVar("Result")
-Size = TypeVar("Size", int, float)
 
 
 @cache
@@ -46,7 +44,7 @@ def shared_out(tree: Any) -> Any:
     return jax.lax.with_sharding_constraint(tree, NamedSharding(_mesh(), PartitionSpec("batch")))
 
 
-def scaled_for_device(size: Size) -> Size:
+def scaled_for_device[Size: (int, float)](size: Size) -> Size:
     return size if jax.default_backend() == "cpu" else size * ACCELERATOR_BATCHES
 
 
@@ -59,8 +57,6 @@ def agreed(value: Any) -> Any:
     """The first host's, for what a clock or chance decides."""
     if jax.process_count() == 1:
         return value
-    from jax.experimental.multihost_utils import broadcast_one_to_all
-
     return broadcast_one_to_all(np.asarray(value))
 
 
@@ -78,8 +74,7 @@ def threads_allowed() -> bool:
     return jax.device_count() == 1
 
 
-def in_threads(function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+def in_threads[Result](function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
     """`map`, with a thread for each core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores if threads_allowed() else 1) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count() if threads_allowed() else 1) as pool:
         yield from pool.map(function, items)

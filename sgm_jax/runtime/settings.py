@@ -6,6 +6,8 @@ from functools import cache
 from numbers import Integral
 from typing import Any, get_type_hints
 
+lazy from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from sgm_jax.errors import InputError
 
 
@@ -28,8 +30,6 @@ class Checked:
 
 def checked(name: str, value: Any, annotation: Any) -> Any:
     """The value as the annotated type, such as a tuple for a list."""
-    from pydantic import ValidationError
-
     if _is_array(value):
         return value
     try:
@@ -55,8 +55,6 @@ def _annotations(kind: type) -> dict[str, Any]:
 
 @cache
 def _adapter(annotation: Any) -> Any:
-    from pydantic import ConfigDict, TypeAdapter
-
     # In a tuple, since pydantic takes no config for a bare dataclass.
     return TypeAdapter(tuple[annotation], config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
 

@@ -106,14 +106,14 @@ def _carry_over(source: Path, target: Path) -> None:
 def _link_or_copy(source: str | Path, target: str | Path) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
-    except (OSError, NotImplementedError):
+    except OSError, NotImplementedError:
         shutil.copy2(source, target, follow_symlinks=False)
 
 
 def read_document(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((folder / DOCUMENT).read_text(encoding="utf-8")))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{folder} is not a saved model: there is no {folder / DOCUMENT}") from None
     except (ValueError, TypeError) as error:
         raise InputError(f"{folder} is damaged: {DOCUMENT} can't be read ({error})") from error

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -28,13 +28,12 @@ from sgm_jax.training.monitor import Limit, Monitor, Progress
 from sgm_jax.training.optimiser import Clock
 from sgm_jax.training.schedule import Phase, Run
 
-State = TypeVar("State")
-Update = Callable[[State, Array, Clock, Any], tuple[State, Array]]
+type Update[State] = Callable[[State, Array, Clock, Any], tuple[State, Array]]
 """(state, key, clock, data) -> (state, loss)"""
 
 
 @dataclass(frozen=True)
-class Stage(Checked, Generic[State]):
+class Stage[State](Checked):
     name: str
     steps: NonNegativeInt
     update: Update[State]
@@ -54,7 +53,7 @@ class Stage(Checked, Generic[State]):
     """The share of the steps that carry on from the best state, with no validation, to the end of the schedule."""
 
 
-def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Monitor = Monitor()) -> State:
+def train[State](stage: Stage[State], state: State, data: Any, key: Array, monitor: Monitor = Monitor()) -> State:
     """Runs the stage, or what is left of it. `data` is a tree of arrays that stays on the device."""
     if stage.steps == 0:
         return state
@@ -101,7 +100,7 @@ def train(stage: Stage[State], state: State, data: Any, key: Array, monitor: Mon
     return best
 
 
-def advance_steps(
+def advance_steps[State](
     update: Update[State], state: State, data: Any, key: Array, clock: Clock, stop: int, done_per_step: float
 ) -> tuple[State, Array]:
     """The steps up to `stop`, and their mean loss. The bounds are traced, so every call shares one compilation."""
@@ -116,7 +115,7 @@ def advance_steps(
     return state, total / (stop - clock.step)
 
 
-def _require_finite(loss: Array | float, stage: Stage[State], step: int, folder: Path | None) -> float:
+def _require_finite[State](loss: Array | float, stage: Stage[State], step: int, folder: Path | None) -> float:
     if not math.isfinite(loss):
         kept = f"; the last good checkpoint is in {folder}" if folder and folder.exists() else ""
         raise DivergedError(f"{stage.name}: the loss was not finite by step {step}; try a lower learning rate{kept}")

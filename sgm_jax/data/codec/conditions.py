@@ -1,7 +1,7 @@
 """Cells that the user supplies: the `given` of a sample, and the filled cells around those to impute."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from sgm_jax.data.columns.categories import RARE, CategoryType
 from sgm_jax.data.columns.names import require_columns
 from sgm_jax.errors import InputError
 
-Given: TypeAlias = Mapping[Any, Any] | pd.DataFrame
+type Given = Mapping[Any, Any] | pd.DataFrame
 
 
 def given_frame(given: Given, count: int | None) -> pd.DataFrame:
@@ -41,7 +41,7 @@ def observe_given(codec: Codec, given: pd.DataFrame) -> ObservedColumns:
         if (broken := rule.broken(observed, HALF_STEP * step + 1e-9)).any():
             raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {rule.text!r}")
     for implication in codec.implications:
-        all_given = ~np.isnan([observed[index] for index in implication.columns]).any(0)
+        all_given = ~np.isnan(np.array([observed[index] for index in implication.columns])).any(0)
         if (broken := implication.broken(observed) & all_given).any():
             raise InputError(f"row {broken.argmax() + 1} of given breaks the rule {implication.text!r}")
     return observed
@@ -95,7 +95,7 @@ def _with_cells(column: pd.Series, new: pd.Series) -> pd.Series:
         cells = cells.cat.add_categories(pd.Index(new.unique()).difference(cells.cat.categories))
     try:
         cells.loc[new.index] = new
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         # Such as text for an all-empty column, which pandas takes for floats.
         return cells.astype(object).mask(cells.index.isin(new.index), new).infer_objects()
     return cells

@@ -58,7 +58,7 @@ def find_lookups(
     if len(values) < 2:
         return {}
     indices = np.array(list(values))
-    rows = np.random.default_rng(0).permutation(len(values[indices[0]]))[:_SCREENING_ROWS]
+    rows = np.random.default_rng(0).permutation(len(next(iter(values.values()))))[:_SCREENING_ROWS]
     sample = np.nan_to_num(np.column_stack([column[rows] for column in values.values()]), nan=_MISSING)
     # A sparse column's few filled cells are among its extremes.
     witnesses = np.argsort(sample, 0)[np.linspace(0, len(rows) - 1, 8).astype(int)]

@@ -22,7 +22,7 @@ def find_orderings(values: Mapping[int, np.ndarray], names: Sequence[object]) ->
     checked, never_missing = np.zeros_like(below), np.array([not np.isnan(column).any() for column in columns])
     # Only the links that no chain implies are checked on every row. One that fails may bare others.
     while (links := _unimplied(below & ~below.T, never_missing) & ~checked).any():
-        for low, high in np.argwhere(links):
+        for low, high in np.argwhere(links).tolist():
             below[low, high], checked[low, high] = not np.any(columns[low] > columns[high]), True
     rules = []
     for low, high in np.argwhere(_unimplied(below & ~below.T, never_missing)).tolist():

@@ -42,7 +42,7 @@ def protect(
             return _pooled(column, column_type, array, holders) or _as_identifier(column, frame, reason)
         return column, array
 
-    pairs = list(map(protected, columns, values))
+    pairs = list(map(protected, columns, values, strict=True))
     return [column for column, _ in pairs], ColumnValues([array for _, array in pairs])
 
 

@@ -64,7 +64,7 @@ def columns_in_arithmetic(text: str, columns: Sequence[Column]) -> set[int]:
 def _refusing(text: str) -> Iterator[None]:
     try:
         yield
-    except (SyntaxError, RecursionError, ZeroDivisionError, MemoryError):
+    except SyntaxError, RecursionError, ZeroDivisionError, MemoryError:
         raise InputError(
             f"the rule {text!r} can't be read. Compare sums, products or ratios of columns and numbers, as in "
             """"total = a + b" or "if size = 'large' then weight > 5", and put an awkward name in `backticks`"""
@@ -133,7 +133,7 @@ class _Parser:
         negated, column = isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot), self.columns[index]
         try:
             stated = ast.literal_eval(right)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise SyntaxError from None
         if stated is None:
             return Membership(index, None, negated)

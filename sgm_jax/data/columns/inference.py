@@ -1,7 +1,7 @@
 """Deciding what each column is: a number, a category, a date or an identifier."""
 
 from dataclasses import replace
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,6 @@ from sgm_jax.errors import InputError
 Kind = Literal["number", "category", "datetime", "identifier"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ColumnType = NumberType | DateType | CategoryType | IdentifierType
-AnyType = TypeVar("AnyType", bound=ColumnType)
 
 
 def infer_type(
@@ -69,7 +68,7 @@ def infer_time_type(column: pd.Series, kind: Kind | None, date_format: str | Non
     return infer_type(column, "number" if kind == "number" else "datetime", date_format, public=True)
 
 
-def in_dtype_of(column: pd.Series, column_type: AnyType) -> AnyType:
+def in_dtype_of[AnyType: ColumnType](column: pd.Series, column_type: AnyType) -> AnyType:
     ordered = getattr(column.dtype, "ordered", False) and not isinstance(column_type, CategoryType | IdentifierType)
     return replace(column_type, dtype=ORDERED if ordered else dtype_name(column))
 

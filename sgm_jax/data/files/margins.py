@@ -42,11 +42,11 @@ def find_table(grid: Grid, text: pd.DataFrame, file: Path, header: bool | None) 
     rows = rows[first : len(rows) - notes]
     used = filled[rows].any(0)
     counted["empty column(s)"] = int((~used).sum())
-    head, body = (rows[0], rows[1:]) if headed else (None, rows)
+    head, body = (int(rows[0]), rows[1:]) if headed else (None, rows)
     if text.shape[1] == 1 and grid.stored is None:
         # A line that isn't blank, such as "", is a missing cell.
         body = np.arange(rows[0] + headed, len(text))
-        counted["empty row(s)"] = rows[0] - first
+        counted["empty row(s)"] = int(rows[0]) - first
     names = [""] * text.shape[1]
     if head is not None:
         names, repeats = text.iloc[head].tolist(), _repeats(text, head, body)

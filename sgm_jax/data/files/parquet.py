@@ -117,7 +117,7 @@ def _storable(column: pd.Series) -> pd.Series:
         return column.astype("str")
     try:
         pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return column.astype("str")
     return column
 

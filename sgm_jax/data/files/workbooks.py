@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetMetadata, SheetTypeEnum, SheetVisibleEnum
+lazy from xlsxwriter import Workbook
 
 from sgm_jax.data.columns.names import require_width
 from sgm_jax.data.files.grids import Grid, require_size
@@ -92,8 +93,6 @@ def _listed(sheets: list[SheetMetadata]) -> str:
 
 
 def write_workbook(frames: Iterable[pd.DataFrame], file: Path) -> None:
-    from xlsxwriter import Workbook
-
     # Put together in memory, so that no copy lies in the temporary folder and a full disk is a plain OSError.
     packed, rows = io.BytesIO(), 0
     book = Workbook(packed, {"in_memory": True, "use_zip64": True})

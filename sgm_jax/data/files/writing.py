@@ -5,7 +5,6 @@ import gzip
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -20,7 +19,7 @@ FORMULA = r"'*(?:=.|[-+@\t\r].*[(|!])"
 TEXT_EXTENSIONS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 EXTENSIONS = (*TEXT_EXTENSIONS, ".xlsx", ".parquet")
 
-Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+type Frames = pd.DataFrame | Iterable[pd.DataFrame]
 
 
 def check_extension(path: Path) -> None:

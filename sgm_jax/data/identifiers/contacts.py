@@ -11,6 +11,8 @@ from importlib import import_module
 
 import numpy as np
 import pandas as pd
+lazy import phonenumbers
+lazy from stdnum import iban, luhn
 
 from sgm_jax.data.identifiers.addresses import is_address
 from sgm_jax.data.identifiers.people import is_user_name, name_share
@@ -96,7 +98,6 @@ def checked_number_kind(cells: Sequence[str]) -> str | None:
 
 def are_phone_numbers(cells: Sequence[str]) -> bool:
     """Whether these bare runs of digits are nearly all in use in one country's numbering plan."""
-    import phonenumbers
 
     def in_use(cell: str, region: str | None) -> bool:
         try:
@@ -125,8 +126,6 @@ def _is_phone(cell: str, fewest_digits: int = 9) -> bool:
     if number.isdigit() or not re.fullmatch(r"[+(]{0,2}\d[\d ()./-]{6,28}", number):
         return False
     if number.startswith("+") and "." not in number:
-        import phonenumbers
-
         return phonenumbers.is_possible_number_string(number, "ZZ") or sum(map(str.isdigit, number)) > 9
     digits = sum(map(str.isdigit, number))
     local = re.fullmatch(r"\d{3,4}[ -]\d{4}|\d\d( \d\d){3}|\(.+", number)
@@ -142,15 +141,11 @@ def _is_bare_phone(number: str) -> bool:
 
 
 def _is_card(cell: str) -> bool:
-    from stdnum import luhn
-
     digits = cell.replace(" ", "").replace("-", "")
     return digits.isdigit() and 12 <= len(digits) <= 19 and luhn.is_valid(digits)
 
 
 def _is_iban(cell: str) -> bool:
-    from stdnum import iban
-
     return len(cell) < 50 and cell[2:4].isdigit() and iban.is_valid(cell, check_country=False)
 
 

@@ -74,7 +74,7 @@ class FeatureSet:
 def choose_features(
     channels: ChannelCodec, rows: np.ndarray, window: int, cycles: tuple[Cycle, ...], periods: Sequence[int]
 ) -> FeatureSet:
-    seasons = tuple(map(Season, periods, REMEMBERED))
+    seasons = tuple(map(Season, periods, REMEMBERED, strict=False))
     prefixes = [f"season_{place}_" for place in range(len(seasons))]
     by_channel = (*_OF_LAST_ROW, *_OF_LOOKAHEAD, *(prefix + name for prefix in prefixes for name in _OF_SEASON))
     alone = (*by_channel, *_OF_STEPS, "seasonal_weight") if seasons else (*by_channel, *_OF_STEPS)

@@ -1,7 +1,6 @@
 """Continuing real histories, and summing up the paths."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,10 @@ from sgm_jax.runtime.keys import generator_from, subkey
 from sgm_jax.series.fast.rollout import Request, span_rows
 from sgm_jax.series.fast.seasons import seasonal_memory
 from sgm_jax.series.fast.sequences import channel_values, make_sequences
-
-if TYPE_CHECKING:
-    from sgm_jax.series.fast.model import FastSeriesModel
+lazy from sgm_jax.series.fast.model import FastSeriesModel
 
 
-def forecast_paths(
-    model: "FastSeriesModel", key: Array, history: pd.DataFrame, horizon: int, paths: int
-) -> pd.DataFrame:
+def forecast_paths(model: FastSeriesModel, key: Array, history: pd.DataFrame, horizon: int, paths: int) -> pd.DataFrame:
     series, recursion = model.series, model.recursion
     history = with_index_as_columns(history, series.names)
     past, arranged = series.arrange(history)

@@ -1,7 +1,5 @@
 """Filling the gaps in real sequences. Each draw is shown the next observed value, so a gap joins both of its ends."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from jax import Array
@@ -12,13 +10,11 @@ from sgm_jax.rows.imputation import best_of_draws, filled_frames
 from sgm_jax.runtime.keys import generator_from, subkey
 from sgm_jax.series.fast.rollout import Request
 from sgm_jax.series.fast.sequences import real_sequences
-
-if TYPE_CHECKING:
-    from sgm_jax.series.fast.model import FastSeriesModel
+lazy from sgm_jax.series.fast.model import FastSeriesModel
 
 
 def impute_series(
-    model: "FastSeriesModel", key: Array, frame: pd.DataFrame, draws: int, best: bool
+    model: FastSeriesModel, key: Array, frame: pd.DataFrame, draws: int, best: bool
 ) -> list[pd.DataFrame]:
     """A frame for each of the draws, or one of the `best` guesses from them."""
     series = model.series

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,14 +22,12 @@ from sgm_jax.runtime.keys import key_from
 from sgm_jax.series.fast.recursion import Context, Recursion
 from sgm_jax.series.fast.sequences import FIRST_ROW_ROLES, Sequences, channel_values, first_row_context
 from sgm_jax.series.fast.training import series_examples, teacher_forced_contexts
-
-if TYPE_CHECKING:
-    from sgm_jax.series.fast.model import FastSeriesModel
+lazy from sgm_jax.series.fast.model import FastSeriesModel
 
 ROWS_PER_CALL = 4096
 
 
-def series_log_prob(model: "FastSeriesModel", frame: pd.DataFrame) -> np.ndarray:
+def series_log_prob(model: FastSeriesModel, frame: pd.DataFrame) -> np.ndarray:
     """In the frame's order."""
     series = model.series
     order, arranged = series.arrange(frame)
@@ -42,9 +40,7 @@ def series_log_prob(model: "FastSeriesModel", frame: pd.DataFrame) -> np.ndarray
     return total[np.argsort(order.rows)]
 
 
-def _first_rows_log_prob(
-    model: "FastSeriesModel", order: RowOrder, values: FieldValues, rows: np.ndarray
-) -> np.ndarray:
+def _first_rows_log_prob(model: FastSeriesModel, order: RowOrder, values: FieldValues, rows: np.ndarray) -> np.ndarray:
     encoding = model.first_row.encoding
     first_rows = FieldValues([values[place][rows] for place in model.series.fields_with(*FIRST_ROW_ROLES)])
     tokenised = tokenise_fields(encoding.fields, first_rows)
@@ -53,7 +49,7 @@ def _first_rows_log_prob(
     return joint + encoding.independent_log_prob(first_rows, tokenised)
 
 
-def _later_rows_log_prob(model: "FastSeriesModel", order: RowOrder, values: FieldValues) -> np.ndarray:
+def _later_rows_log_prob(model: FastSeriesModel, order: RowOrder, values: FieldValues) -> np.ndarray:
     """For every row, though it means nothing for the first of a run."""
     series, recursion, weights = model.series, model.recursion, model.weights["recursion"]
     examples, follows = series_examples(series, recursion, order, values), order.follows(series.timeline)

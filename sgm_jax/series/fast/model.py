@@ -117,7 +117,7 @@ class FastSeriesModel(SeriesModel):
         """One at each of these positions."""
         places, fields = self.series.fields_with(*FIRST_ROW_ROLES), self.first_row.encoding.fields
         known = ObservedFields([observed[place] for place in places])
-        tokenised = None if np.isnan(known).all() else tokenise_observed_fields(fields, known)
+        tokenised = None if np.isnan(np.array(known)).all() else tokenise_observed_fields(fields, known)
         context = first_row_context(self.series, self.recursion, starts)
         drawn = self.first_rows.draw(self.weights["first_row"], key, context, tokenised, complete=complete)
         values = FieldValues(list(observed))

@@ -94,7 +94,7 @@ def fit_tsgm(config: TSGM, data: EncodedSeries, key: Array, monitor: Monitor) ->
     rows = np.column_stack([np.clip(values[place], extent.low, extent.high) for place, extent in extents.items()])
     means, deviations = rows.mean(0), np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)
     windows = Windows(((rows - means) / deviations).astype(np.float32), _split(config, data))
-    scalings = tuple(map(Scaling, means.tolist(), deviations.tolist(), extents.values()))
+    scalings = tuple(map(Scaling, means.tolist(), deviations.tolist(), extents.values(), strict=True))
     lengths = (
         fit_marginal(order.lengths.astype(float), data.encoded.owners.take(order.firsts)) if series.entity else None
     )

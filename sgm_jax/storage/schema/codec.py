@@ -1,9 +1,8 @@
 """The records of columns, fields, rules and time. Each is explained at the class of the same name in `data`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import Discriminator
-from typing_extensions import TypedDict
 
 Scalar = bool | int | float | str
 

@@ -1,8 +1,6 @@
 """The records of each kind of model, with every constant that gives its weights their meaning."""
 
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from sgm_jax.storage.schema.codec import Codec, Exclusion, Extent, Field, Marginal, SeriesCodec
 from sgm_jax.storage.schema.settings import TSGM, FastSeries, FastTable, STaSy

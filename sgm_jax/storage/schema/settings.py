@@ -1,8 +1,6 @@
 """The records of the settings that a model was fitted with."""
 
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 SDEName = Literal["vp", "subvp", "ve"]
 
