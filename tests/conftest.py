@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,8 @@ if hasattr(os, "sched_setaffinity") and "PYTEST_XDIST_WORKER" in os.environ:
 # Or the first process would take most of a GPU's memory, and leave the other workers and the commands none.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Tracing makes millions of objects that live on in JAX's caches, and each full collection walks them all.
+gc.set_threshold(200_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

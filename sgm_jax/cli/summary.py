@@ -42,6 +42,7 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
     notes += [f"Rule: {text}" for text in dict.fromkeys(rules)]
     if pairs := sum(len(exclusion.pairs) for exclusion in codec.exclusions):
         notes.append(f"Never together: {pairs:,} pair(s) of states, in {len(codec.exclusions):,} pair(s) of columns")
+    notes += _range_notes(codec)
     notes += [f"Skipped: {what}" for what in frame.attrs.get("skipped", ())]
 
     table = Table("column", "kind", "missing", "treatment", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -50,6 +51,15 @@ def print_summary(frame: pd.DataFrame, plan: TablePlan | SeriesPlan) -> None:
     console = Console()
     console = console if console.is_terminal else Console(width=200)
     console.print(table, *(Text(printable(note)) for note in notes), sep="\n")
+
+
+def _range_notes(codec: Codec) -> Iterator[str]:
+    names = [str(column.name) for column in codec.columns]
+    field_names = [names[index] for index in codec.field_columns]
+    if pairs := dict.fromkeys(f"{field_names[limit.field]} by {names[limit.number]}" for limit in codec.ranges):
+        yield f"States that keep to a range: {', '.join(pairs)}"
+    for regions in codec.regions:
+        yield f"Regions: {field_names[regions.field]}, by {' and '.join(names[index] for index in regions.numbers)}"
 
 
 def _series_notes(series: SeriesCodec, order: RowOrder) -> Iterator[str]:

@@ -52,7 +52,8 @@ def check_logic(comparison: Comparison) -> Logic:
     sides = [ColumnValues(list(np.array(some_rows(table, MOST_ROWS).T))) for table in tables]
 
     impossible, broken = [np.zeros(len(side[0]), bool) for side in sides], []
-    for check in (*_rules(codec, sides), *_exclusions(codec, sides)):
+    tokens = [codec.tokenise(side).tokens for side in sides]
+    for check in (*_rules(codec, sides), *_exclusions(codec, tokens), *_ranges_and_regions(codec, sides, tokens)):
         impossible = [so_far | mask for so_far, mask in zip(impossible, check.broken, strict=True)]
         synthetic, *held_out = (float(mask.mean()) for mask in check.broken)
         if synthetic:
@@ -79,10 +80,9 @@ def _rules(codec: Codec, sides: list[ColumnValues]) -> Iterator[_Check]:
             yield _Check(f"{column.name} = {column.written_formula(names)}", [index, *column.formula.columns], wrong)
 
 
-def _exclusions(codec: Codec, sides: list[ColumnValues]) -> Iterator[_Check]:
+def _exclusions(codec: Codec, tokens: list[np.ndarray]) -> Iterator[_Check]:
     """One for each pair of columns, named by the pair of states that the synthetic rows hold most often."""
     fields, field_columns = codec.fields, codec.field_columns
-    tokens = [codec.tokenise(side).tokens for side in sides] if codec.exclusions else []
     for exclusion in codec.exclusions:
         broken = [exclusion.broken(fields, side) for side in tokens]
         places, text = [exclusion.first, exclusion.second], ""
@@ -91,6 +91,19 @@ def _exclusions(codec: Codec, sides: list[ColumnValues]) -> Iterator[_Check]:
             first, second = map(partial(_state, codec), places, pairs[counts.argmax()], strict=True)
             text = f"never {first} with {second}" + (", and the like" if len(pairs) > 1 else "")
         yield _Check(text, {field_columns[place] for place in places}, broken)
+
+
+def _ranges_and_regions(codec: Codec, sides: list[ColumnValues], tokens: list[np.ndarray]) -> Iterator[_Check]:
+    names, field_columns = [column.name for column in codec.columns], codec.field_columns
+    for limit in codec.ranges:
+        state, side = _state(codec, limit.field, limit.token), "high" if limit.sign > 0 else "low"
+        text = f"never {state} with so {side} a {names[limit.number]}"
+        broken = list(map(limit.broken, sides, tokens, strict=True))
+        yield _Check(text, [field_columns[limit.field], limit.number], broken)
+    for regions in codec.regions:
+        index, (first, second) = field_columns[regions.field], regions.numbers
+        text = f"{names[index]} follows from {names[first]} and {names[second]}"
+        yield _Check(text, [index, first, second], list(map(regions.broken, sides, tokens, strict=True)))
 
 
 def _state(codec: Codec, place: int, token: int) -> str:

@@ -48,14 +48,14 @@ class TokenChain(nn.Module):
     def head(self) -> tuple[Float[Array, "token width"], Float[Array, " token"]]:
         hears = self.vocabulary.token_fields[:, None] > self._last_fields_seen[None]
         log_frequencies = np.log(np.array(self.vocabulary.frequencies, np.float32))
-        return self.outputs() * hears * (4 / self.width**0.5), log_frequencies + self.bias
+        return self.outputs() * hears * (4 / self.width**0.5), self.bias + log_frequencies
 
     def pair_logits(self) -> Float[Array, "token token"] | None:
         """What each token adds to the logits of those after it. A number's tokens share a slope in its z."""
         if not self.linear:
             return None
         fields, token_z = self.vocabulary.token_fields, np.array(self.vocabulary.token_z, np.float32)
-        weights = self.pairs + token_z[:, None] * (self.vocabulary.membership @ self.slopes)
+        weights = self.pairs + token_z[:, None] * jnp.dot(self.vocabulary.membership, self.slopes)
         return self._centred(weights * (fields[:, None] < fields[None]))
 
     def __call__(self, tokens: Int[Array, "batch field"]) -> Float[Array, "batch token"]:

@@ -88,6 +88,8 @@ def _evidence(search: Search, seeds: Sequence[int], ties: Ties) -> list[Trait]:
 def _acts_like_a_key(search: Search, seeds: Sequence[int], ties: Ties) -> bool:
     """Its rows are alike, or they stand together, or one of its values has something all to itself."""
     seed = search.traits[seeds[0]]
+    if search.among(ties.in_step, but=seeds):
+        return False
     if search.among(ties.alike, but=seeds):
         return True
     values = seed.values[seed.telling]

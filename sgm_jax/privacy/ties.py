@@ -16,6 +16,7 @@ NEAR_SHARE = 0.1
 """Values are near when at most this share of their column's distinct values lies between them."""
 FEWEST_TIES = 5
 _CELLS_COMPARED, _FEWEST_PAIRS, _MOST_PAIRS = 100_000, 48, 1000
+_FINE_REACH, _LEAST_IN_STEP = 20, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,13 @@ class Ties:
     """What `same` would be if a tie meant no more than a near miss."""
     closer: np.ndarray
     """The tied row is closer than the neighbouring one, with a draw as a half."""
+    next_door: np.ndarray
+    """Rows with neighbouring values have neighbouring ones here too, though the column has hundreds."""
+
+    @property
+    def in_step(self) -> np.ndarray:
+        """The columns that a formula ties to it in some rows, as a start date is to the days until a study's end."""
+        return (self.next_door > _LEAST_IN_STEP) & (self.by_chance < self.next_door / 4) & ~self.constant
 
     @property
     def constant(self) -> np.ndarray:
@@ -72,9 +80,7 @@ class Ties:
         return (share > chance) & (nats > 5 + 2 * np.log(len(share)))
 
 
-def rank(
-    columns: Sequence[np.ndarray],
-) -> Ranks:
+def rank(columns: Sequence[np.ndarray]) -> Ranks:
     places, reach = np.empty((len(columns[0]), len(columns)), np.int32), np.zeros(len(columns), np.int32)
     for index, column in enumerate(columns):
         distinct, place = np.unique(column, return_inverse=True)
@@ -109,4 +115,5 @@ def compare_ties(ranks: Ranks, columns: Sequence[int], rows: np.ndarray) -> Ties
         near=(to_beside <= ranks.reach).mean(0),
         by_chance=np.maximum((to_beside == 0).mean(0), off_by_one),
         closer=(1 + np.sign(to_beside - to_tied).mean(0)) / 2,
+        next_door=(to_beside == 1).mean(0) * (ranks.reach >= _FINE_REACH),
     )

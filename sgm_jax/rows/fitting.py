@@ -1,12 +1,11 @@
 """Fitting the row model to independent rows: a table's, an owner's own cells, or the first rows of sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float
@@ -27,6 +26,8 @@ SMALLEST_BATCH, LARGEST_BATCH, BATCHES_PER_PASS = 64, 768, 24
 OPTIMISER_ROWS = 500
 """An optimiser step costs about as much as this many more rows in the batch."""
 
+type Penalty = Callable[[Params], Array]
+
 
 class Examples(NamedTuple):
     rows: Intervals
@@ -44,11 +45,11 @@ def row_jobs(
     split: Split,
     training: RowTraining,
     prefix: str = "",
-    embedding_ridge: float = 0.0,
+    penalty: Penalty | None = None,
 ) -> dict[Network, Job]:
     """One for each network. The prefix tells their checkpoints from another model's.
 
-    `embedding_ridge` weighs the squares of the denoiser's token vectors against one row's loss.
+    The `penalty` is added to the denoiser's loss in training.
     """
     batch, jobs = batch_size(split, training), {}
     for network, effort in model.effort.items():
@@ -57,7 +58,7 @@ def row_jobs(
         jobs[network] = minibatch_job(
             prefix + network,
             partial(model.init, network, context_size=examples.context.shape[1]),
-            partial(_loss, model, network, embedding_ridge),
+            partial(_loss, model, network, penalty if network == "numbers" else None),
             examples,
             split,
             optimiser=training.optimiser,
@@ -105,7 +106,7 @@ def distil(
 def _loss(
     model: RowModel,
     network: Network,
-    ridge: float,
+    penalty: Penalty | None,
     params: Params,
     key: Array,
     examples: Examples,
@@ -115,11 +116,4 @@ def _loss(
     tie_key, loss_key = jax.random.split(key)
     rows = examples.rows.take(index).dequantised(tie_key)
     loss = model.loss(network, params, loss_key, rows, examples.context[index], training).mean()
-    token_vectors = params["params"]["embedding"].get("tokens")
-    if training and ridge and network == "numbers" and token_vectors:
-        loss += ridge * sum_of_squares(token_vectors) / rows.z.shape[1]
-    return loss
-
-
-def sum_of_squares(params: Params) -> Array:
-    return jnp.sum(jnp.stack([jnp.sum(weights**2) for weights in jax.tree.leaves(params)]))
+    return loss + penalty(params) if training and penalty else loss

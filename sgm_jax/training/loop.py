@@ -28,6 +28,9 @@ from sgm_jax.training.monitor import Limit, Monitor, Progress
 from sgm_jax.training.optimiser import Clock
 from sgm_jax.training.schedule import Phase, Run
 
+FEW_STEPS = 400
+"""Optimising the code doubles its speed, but takes longer than this many steps do."""
+
 type Update[State] = Callable[[State, Array, Clock, Any], tuple[State, Array]]
 """(state, key, clock, data) -> (state, loss)"""
 
@@ -64,8 +67,8 @@ def train[State](stage: Stage[State], state: State, data: Any, key: Array, monit
         if checkpoint := load_checkpoint(folder, identity, (state, best)):
             run, (state, best) = checkpoint
     state, best, data = replicated((state, best, data))
-    advance = compiled(advance_steps, static_argnames="update")
-    validate = stage.validate and compiled(stage.validate)
+    advance = compiled(advance_steps, optimised=stage.steps > FEW_STEPS, static_argnames="update")
+    validate = stage.validate and compiled(stage.validate, optimised=False)
     started_at, saved_at = time.monotonic() - run.seconds, run.seconds
 
     while run.done < 1:

@@ -54,7 +54,11 @@ def test_a_relation_in_every_row_is_computed(text, seed):
     encoded = fit_codec(frame)
     column, values = encoded.codec.columns[2], encoded.values
     assert column.formula.exact
-    np.testing.assert_allclose(column.formula.apply(values) + column.constant, values[2], rtol=1e-12)
+    # An exact half may be rounded either way.
+    is_half = np.isclose(column.formula.unrounded(values) / (column.formula.step or np.inf) % 1, 0.5, rtol=0)
+    computed = column.formula.apply(values) + column.constant
+    np.testing.assert_allclose(computed[~is_half], values[2][~is_half], rtol=1e-12)
+    assert is_half.mean() < 0.05
     # Few people have a birthday on any one day, so the next day may fit as well.
     assert column.written_formula(frame.columns)[:-1] == text[:-1]
 

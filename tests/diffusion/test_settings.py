@@ -77,10 +77,9 @@ def test_every_name_in_the_manual_follows_a_bare_import():
     names = set(re.findall(r"(?<!-m )\bsgm_jax\.(\w+(?:\.\w+)*)", manual))
     names |= set(re.findall(r"`((?:tables|series|training|diffusion|networks)\.[A-Z]\w+)", manual))
     assert {"training.Monitor", "tables.STaSy"} <= names
-    # Each package is asked for before anything has imported it on the side.
-    code = "import sgm_jax; " + "; ".join(
-        f"sgm_jax.__getattr__({name.split('.')[0]!r}); sgm_jax.{name}" for name in names
-    )
+    # They are looked for before anything has imported them on the side.
+    first_parts = {name.split(".")[0] for name in names}
+    code = f"import sgm_jax; assert {first_parts} <= set(dir(sgm_jax)); " + "; ".join(f"sgm_jax.{n}" for n in names)
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 

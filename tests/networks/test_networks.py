@@ -16,7 +16,7 @@ from sgm_jax.networks.row import RowImputer
 from sgm_jax.rows.tokens import chain_nll, sample_tokens
 
 BATCH = 5
-VOCABULARY = Vocabulary((2, 3), (0.9, 0.1, 0.5, 0.3, 0.2), (0.0, 0.0, -1.0, 0.0, 1.0))
+VOCABULARY = Vocabulary((2, 3), (0.9, 0.1, 0.5, 0.3, 0.2), (-0.1, 1.6, -1.0, 0.0, 1.0))
 
 
 class Case(NamedTuple):

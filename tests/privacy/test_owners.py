@@ -223,3 +223,17 @@ def test_an_outlier_moves_no_bound(count):
     values, owner = np.arange(count, dtype=float).repeat(9), np.arange(count).repeat(9)
     bounds = [Owners((Grouping(owner, ""),)).bounds(np.where(owner == count - 1, top, values)) for top in (50, 1e9)]
     assert bounds[0] == bounds[1] and 0 < min(bounds[0]) <= max(bounds[0]) < count - 1
+
+
+def test_days_of_follow_up_are_no_key():
+    rng, count = np.random.default_rng(0), 5000
+    day = rng.integers(0, 700, count)
+    until_the_end, until_an_event = 1100 - day, rng.integers(1, 700, count)
+    frame = pd.DataFrame(
+        {
+            "seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"),
+            "followed": np.where(rng.random(count) < 0.7, until_the_end, until_an_event),
+            "score": rng.normal(size=count),
+        }
+    )
+    assert not fit_codec(frame).owners.groupings

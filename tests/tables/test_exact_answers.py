@@ -14,7 +14,7 @@ FRAME = pd.DataFrame(np.random.default_rng(0).multivariate_normal(MEAN, COVARIAN
 
 @pytest.fixture(scope="module")
 def model():
-    return sgm_jax.fit_table(FRAME, steps=1000)
+    return sgm_jax.fit_table(FRAME, steps=2000)
 
 
 def test_moments(model, assert_within_noise):

@@ -12,7 +12,7 @@ from sgm_jax.data.codec.marginal import Extent
 from sgm_jax.data.columns.dates import DAY
 
 FEWEST_MATCHES = 4
-MOST_KEPT = 12
+MOST_KEPT = 24
 """Of each sort, for one column."""
 _TIME_UNITS = DAY, 3600.0, 60.0, 1.0
 _POWERS = 1.0, -1.0, -2.0

@@ -11,6 +11,8 @@ from sgm_jax.data.codec.column import Column, Role
 from sgm_jax.data.codec.exclusions import Exclusion
 from sgm_jax.data.codec.fields import Field, References, tokenise_fields, tokenise_observed_fields
 from sgm_jax.data.codec.pool_bounds import PoolBound
+from sgm_jax.data.codec.ranges import Range
+from sgm_jax.data.codec.regions import Regions
 from sgm_jax.data.codec.rules import Implication, Rule
 from sgm_jax.data.codec.stages import ColumnValues, FieldValues, ObservedColumns, ObservedFields, Tokenised
 from sgm_jax.data.columns.dates import DAY
@@ -27,6 +29,8 @@ class Codec:
     rules: tuple[Rule, ...] = ()
     pool_bounds: tuple[PoolBound, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
+    ranges: tuple[Range, ...] = ()
+    regions: tuple[Regions, ...] = ()
     implications: tuple[Implication, ...] = ()
 
     @property
@@ -52,7 +56,7 @@ class Codec:
     def constrained(self) -> bool:
         """Whether any draw could be a row that is not allowed."""
         related = any(column.computed or column.by_weeks or column.references for column in self.columns)
-        return related or bool(self.rules or self.pool_bounds or self.exclusions or self.implications)
+        return related or any((self.checks, self.pool_bounds, self.exclusions, self.ranges, self.regions))
 
     def columns_with(self, role: Role) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.role == role]

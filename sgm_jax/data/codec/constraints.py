@@ -120,7 +120,9 @@ def contradicts_lookup(codec: Codec, index: int, values: ColumnValues) -> np.nda
 
 
 def _violations(codec: Codec, drawn: Tokenised, observed: ObservedColumns | None) -> np.ndarray:
-    violation, fields = detokenise(codec, drawn, observed).violation, codec.fields
+    (values, violation), fields = detokenise(codec, drawn, observed), codec.fields
+    violation += sum(limit.broken(values, drawn.tokens) for limit in codec.ranges)
+    violation += sum(regions.broken(values, drawn.tokens) for regions in codec.regions)
     violation += sum(exclusion.broken(fields, drawn.tokens) for exclusion in codec.exclusions)
     if observed is not None and codec.checks and _observed_totals(codec, observed):
         # Making up a total can break a rule that the draw kept.

@@ -16,6 +16,7 @@ FEW_VALUES = 20
 _MOST_STRAY_SHARE = 0.02
 """Unless more of its cells than this lie between them."""
 _FEWEST_SPIKE_CELLS, _SMALLEST_SPIKE_SHARE, _SPIKE_HEIGHT = 20, 0.001, 3
+_SMALLEST_OWN_SHARE = 0.25
 _PSEUDOCOUNT = 0.5
 
 
@@ -51,9 +52,7 @@ def fit_number_field(
     is_level = tally.common if discrete else spikes(tally, detail.spikes)
     referred = np.any([np.zeros(len(values), bool), *(equal(values, results) for results in references)], 0)
     if references:
-        # A small spike may be made by the references alone.
-        apart = owners.tally(np.where(referred, np.nan, values))
-        is_level &= (shares >= LARGE_SHARE) | np.isin(tally.values, apart.values[spikes(apart, detail.spikes)])
+        is_level &= _stands_apart(tally, owners.tally(np.where(referred, np.nan, values)), detail.spikes)
     field = Field(
         tuple(tally.values[is_level].tolist()), references=len(references), missing=bool(np.isnan(values).any())
     )
@@ -95,6 +94,16 @@ def spikes(tally: Tally, most: int, large_share: float = LARGE_SHARE) -> np.ndar
     commonest_first = np.argsort(-tally.counts * chosen, kind="stable")
     chosen[commonest_first[most:]] = False
     return chosen
+
+
+def _stands_apart(tally: Tally, unreferred: Tally, most_spikes: int) -> np.ndarray:
+    """A mask over the values that would be spikes without the references, which may be all that makes one."""
+    own_counts = np.zeros_like(tally.counts)
+    own_counts[np.searchsorted(tally.values, unreferred.values)] = unreferred.counts
+    still_spikes = np.isin(tally.values, unreferred.values[spikes(unreferred, most_spikes)])
+    is_large = tally.counts >= LARGE_SHARE * tally.counts.sum()
+    # Zeros are so common that one reference or another matches most of them by chance.
+    return np.where(is_large, (own_counts >= _SMALLEST_OWN_SHARE * tally.counts) | (tally.values == 0), still_spikes)
 
 
 def _far_from(levels: tuple[float, ...], values: np.ndarray) -> np.ndarray:

@@ -20,7 +20,9 @@ from sgm_jax.data.codec.marginal import fit_extent
 from sgm_jax.data.codec.orderings import find_orderings
 from sgm_jax.data.codec.ownership import find_owners
 from sgm_jax.data.codec.pool_bounds import find_pool_bounds
+from sgm_jax.data.codec.ranges import find_ranges
 from sgm_jax.data.codec.rare import protect, rows_to_learn
+from sgm_jax.data.codec.regions import find_regions
 from sgm_jax.data.codec.relations import Relations, Searched, find_relations
 from sgm_jax.data.codec.rules import Rule
 from sgm_jax.data.codec.stages import ColumnValues
@@ -92,9 +94,24 @@ def codec_for(
     """For columns whose types and levels are settled: their relations, their fields, and the tokens that never meet."""
     codec = _with_relations(columns, values, owners, rules, defined_columns(rules), detail)
     codec = _with_fields(codec, values, owners, detail)
-    if not detail.exclusions:
-        return codec
-    return replace(codec, exclusions=find_exclusions(codec.fields, codec.tokenise(values).tokens, owners.of(None)))
+    return _with_exclusions(codec, values, owners.of(None)) if detail.exclusions else codec
+
+
+def _with_exclusions(codec: Codec, values: ColumnValues, owners: Owners) -> Codec:
+    """With the tokens that never meet each other, and those that never meet some values of the numbers."""
+    fields, tokens = codec.fields, codec.tokenise(values).tokens
+    choices = {place: index for place, index in enumerate(codec.field_columns) if fields[place].token_count > 1}
+    numbers = {
+        index: values[index]
+        for index, column in enumerate(codec.columns)
+        if column.extent and len(pd.unique(values[index])) > FEW_VALUES
+    }
+    return replace(
+        codec,
+        exclusions=find_exclusions(fields, tokens, owners),
+        ranges=find_ranges(numbers, tokens, choices, owners),
+        regions=find_regions(numbers, tokens, choices, owners) if choices else (),
+    )
 
 
 def _with_relations(

@@ -13,6 +13,7 @@ from sgm_jax.data.columns.dates import DAY
 
 Operation = Literal["sum", "product", "years"]
 YEAR = 365.2425 * DAY
+_LONGEST_MONTH = 31
 _UNIT_NAMES = {86_400: "days", 3600: "hours", 60: "minutes"}
 
 
@@ -104,10 +105,11 @@ class Formula:
 
 def whole_years(earlier: np.ndarray | float, later: np.ndarray | float) -> np.ndarray:
     """As birthdays count them. Both are in seconds."""
-    start, end = (
-        pd.DatetimeIndex(np.floor(np.atleast_1d(seconds) / DAY).astype("datetime64[D]")) for seconds in (earlier, later)
-    )
-    start_code, end_code = (
-        np.asarray(dates.year * 10_000 + dates.month * 100 + dates.day, float) for dates in (start, end)
-    )
-    return (end_code - start_code) // 10_000
+    return (_calendar_days(later) - _calendar_days(earlier)) // (12 * _LONGEST_MONTH)
+
+
+def _calendar_days(seconds: np.ndarray | float) -> np.ndarray:
+    """The day's place in a calendar whose months are all equally long."""
+    days = np.floor(np.atleast_1d(seconds) / DAY)
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    return _LONGEST_MONTH * months.astype(float) + days - months.astype("datetime64[D]").astype(float)

@@ -69,7 +69,8 @@ class DateType:
         first, following = (
             (np.round(values) + ahead).astype("datetime64[M]").astype("datetime64[D]") for ahead in (0, 1)
         )
-        return pd.DatetimeIndex(np.minimum(first + self.day_of_month, following) - 1)
+        day = np.timedelta64(1, "D")
+        return pd.DatetimeIndex(np.minimum(first + self.day_of_month * day, following) - day)
 
     def decode(self, values: np.ndarray, generator: np.random.Generator) -> pd.Series:
         local = self.local_times(values)

@@ -60,7 +60,8 @@ def migrate_record(kind: str, model: Record) -> Record:
     if kind == "fast table":
         config = config | {"train": config["train"] | _ROW_TRAINING, "network": _ROW_NETWORK}
         config["chain"] = {"width": 0, "optimiser": _ROW_OPTIMISER, "passes": 1}
-        config["priors"] = dict.fromkeys(("pair_lasso", "pair_ridge", "hidden_ridge", "embedding_ridge"), 0.0)
+        penalties = "pair_lasso", "pair_ridge", "hidden_ridge", "embedding_ridge"
+        config["priors"] = dict.fromkeys(penalties, 0.0) | {"halving_effect": 1.0}
         return {
             "codec": _codec(model["codec"], {}),
             "config": config,
@@ -117,7 +118,8 @@ def _column(column: Record, role: str = "varying") -> Record:
 def _codec(codec: Record, roles: dict[int, str]) -> Record:
     columns = [_column(column, roles.get(index, "varying")) for index, column in enumerate(codec["columns"])]
     rules = [rule | {"left": _formula(rule["left"]), "right": _formula(rule["right"])} for rule in codec["rules"]]
-    return {"columns": columns, "rules": rules, "pool_bounds": [], "exclusions": [], "implications": []}
+    added_since = "pool_bounds", "exclusions", "ranges", "regions", "implications"
+    return {"columns": columns, "rules": rules} | {name: [] for name in added_since}
 
 
 def _series(schema: Record) -> Record:

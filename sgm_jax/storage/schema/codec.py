@@ -158,11 +158,29 @@ class Exclusion(TypedDict):
     pairs: list[tuple[int, int]]
 
 
+class Range(TypedDict):
+    field: int
+    token: int
+    number: int
+    sign: float
+    edge: float
+
+
+class Regions(TypedDict):
+    field: int
+    numbers: tuple[int, int]
+    tokens: list[int]
+    weights: list[tuple[float, float, float]]
+    slacks: list[float]
+
+
 class Codec(TypedDict):
     columns: list[Column]
     rules: list[Rule]
     pool_bounds: list[PoolBound]
     exclusions: list[Exclusion]
+    ranges: list[Range]
+    regions: list[Regions]
     implications: list[Implication]
 
 

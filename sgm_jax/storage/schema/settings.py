@@ -58,6 +58,7 @@ class Priors(TypedDict):
     pair_ridge: float
     hidden_ridge: float
     embedding_ridge: float
+    halving_effect: float
 
 
 class FastTable(TypedDict):

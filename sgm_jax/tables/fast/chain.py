@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 from jaxtyping import Int
 
-from sgm_jax.rows.fitting import batch_size, sum_of_squares
+from sgm_jax.rows.fitting import batch_size
 from sgm_jax.rows.model import RowModel
 from sgm_jax.rows.settings import FEWEST_STEPS
 from sgm_jax.rows.tokens import chain_nll
@@ -59,7 +60,7 @@ def chain_job(
 
 
 def _penalty(params: Params, priors: Priors) -> Array:
-    total = priors.hidden_ridge * sum_of_squares((params["inputs"], params["outputs"])) / 2
+    total = priors.hidden_ridge * optax.tree.norm((params["inputs"], params["outputs"]), squared=True) / 2
     for weights in (params[name] for name in ("pairs", "slopes") if name in params):
         total += jnp.sum(
             priors.pair_ridge * weights**2 / 2 + priors.pair_lasso * jnp.sqrt(weights**2 + _LASSO_ROUNDING)

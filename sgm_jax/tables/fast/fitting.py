@@ -21,10 +21,13 @@ from sgm_jax.tables.fast.calibration import calibrate_marginals
 from sgm_jax.tables.fast.chain import chain_job, with_chain
 from sgm_jax.tables.fast.imputer import Imputer
 from sgm_jax.tables.fast.model import FastTableModel
+from sgm_jax.tables.fast.penalties import adaptive_ridge
 from sgm_jax.tables.fast.settings import FastTable
 from sgm_jax.training.jobs import Job, train_jobs
 from sgm_jax.training.monitor import Monitor
 from sgm_jax.training.splits import hold_out_owners, split_rows
+
+EFFECT_ROWS = 20_000
 
 
 def fit_fast_table(
@@ -52,7 +55,9 @@ def table_jobs(
     split = split_rows(hold_out_owners(owners, count, generator), owners)
     priors = config.priors.per_owner(model.encoding.vocabulary.size, int(split.owners))
     examples = Examples(rows, no_context(count))
-    jobs: dict[Any, Job] = row_jobs(model, examples, split, config.train, embedding_ridge=priors.embedding_ridge)
+    some_training_rows = generator.permutation(split.examples[: split.training_count])[:EFFECT_ROWS]
+    penalty = adaptive_ridge(model.encoding.vocabulary, rows.take(some_training_rows).middles(), priors)
+    jobs: dict[Any, Job] = row_jobs(model, examples, split, config.train, penalty=penalty)
     if model.architecture.chain_width:
         jobs["chain"] = chain_job(model, rows.tokens, split, config, priors)
     if not config.train.brief:

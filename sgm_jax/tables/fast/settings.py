@@ -1,8 +1,8 @@
 """The default table recipe's settings."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from sgm_jax.diffusion import Sampler
 from sgm_jax.rows.settings import RowNetwork, RowTraining
@@ -36,11 +36,15 @@ class Priors(Checked):
     """On its hidden layer."""
     embedding_ridge: NonNegativeFloat = 25.0
     """On the denoiser's token vectors."""
+    halving_effect: PositiveFloat = 0.05
+    """That is halved for a token whose squared effects on the numbers' z add up to this."""
 
     def per_owner(self, tokens: int, owners: int) -> "Priors":
         """As a row's loss takes them. With many tokens an owner, weak links add up to tell who was trained on."""
         strength = max(1.0, tokens / owners / USUAL_TOKENS_PER_OWNER)
-        return Priors(*(strength * penalty / owners for penalty in astuple(self)))
+        penalties = "pair_lasso", "pair_ridge", "hidden_ridge", "embedding_ridge"
+        scaled = {name: strength * getattr(self, name) / owners for name in penalties}
+        return Priors(**scaled, halving_effect=strength * self.halving_effect)
 
 
 @dataclass(frozen=True)
