@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 
@@ -15,6 +16,8 @@ if hasattr(os, "sched_setaffinity") and "PYTEST_XDIST_WORKER" in os.environ:
 # Or the first process would take most of a GPU's memory, and leave the other workers and the commands none.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Compiling takes most of the tests' time. Long training is optimised all the same.
+jax.config.update("jax_disable_most_optimizations", True)
 # Tracing makes millions of objects that live on in JAX's caches, and each full collection walks them all.
 gc.set_threshold(200_000)
 
@@ -23,6 +26,12 @@ gc.set_threshold(200_000)
 def private_cache(tmp_path_factory):
     """Keeps downloads and compiled code out of the user's own cache."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def adam_only(monkeypatch):
+    """For a fit of a few steps, whose weights don't matter. SOAP would double its time to compile."""
+    monkeypatch.setattr("sgm_jax.training.optimiser.scale_by_soap", optax.scale_by_adam)
 
 
 @pytest.fixture(scope="session")

@@ -52,12 +52,17 @@ def check_logic(comparison: Comparison) -> Logic:
     sides = [ColumnValues(list(np.array(some_rows(table, MOST_ROWS).T))) for table in tables]
 
     impossible, broken = [np.zeros(len(side[0]), bool) for side in sides], []
+    listed: dict[frozenset[int], np.ndarray] = {}
     tokens = [codec.tokenise(side).tokens for side in sides]
     for check in (*_rules(codec, sides), *_exclusions(codec, tokens), *_ranges_and_regions(codec, sides, tokens)):
+        # Rows that an earlier rule on the same columns has listed tell nothing new.
+        columns = frozenset(check.columns)
+        is_new = np.any(check.broken[0] & ~listed.get(columns, np.False_))
         impossible = [so_far | mask for so_far, mask in zip(impossible, check.broken, strict=True)]
         synthetic, *held_out = (float(mask.mean()) for mask in check.broken)
-        if synthetic:
-            names = tuple(codec.columns[index].name for index in sorted(check.columns))
+        if is_new:
+            listed[columns] = check.broken[0] | listed.get(columns, np.False_)
+            names = tuple(codec.columns[index].name for index in sorted(columns))
             broken.append(BrokenRule(check.text, names, synthetic, next(iter(held_out), None)))
     scores = {
         name: float(mask.mean()) for name, mask in zip(("impossible", "impossible_real"), impossible, strict=False)

@@ -244,7 +244,7 @@ class RowModel:
         self, params: Params, key: Array, rows: Rows, context: Array, training: bool, baseline: Baseline
     ) -> Array:
         noise_key, dropout_key, observe_key = jax.random.split(key, 3)
-        observed = _random_cells(observe_key, rows.z.shape, self.architecture.observed_share, 1.0) & training
+        observed = _random_cells(observe_key, rows.z.shape, self.architecture.observed_share, 1.0)
         dropped = _random_cells(dropout_key, rows.tokens.shape, 1.0, 2 * self._dropout_rates) & training
         context = self._with_observed(context, jnp.where(observed, rows.z, jnp.nan))
         active = self.filled_numbers(rows) & ~observed

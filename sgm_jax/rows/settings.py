@@ -12,6 +12,7 @@ from sgm_jax.networks.row import NOISE_FEATURES, OCTAVES
 from sgm_jax.runtime.devices import scaled_for_device
 from sgm_jax.runtime.settings import Checked
 from sgm_jax.training import Optimiser
+from sgm_jax.training.loop import FEW_STEPS
 
 FEWEST_STEPS = 1000
 FINISHING_SECONDS = 10
@@ -62,6 +63,11 @@ class RowTraining(Checked):
     def brief(self) -> bool:
         """Too short to spend any of on what sampling doesn't need."""
         return (self.minutes or math.inf) < 1 or (self.steps or math.inf) < FEWEST_STEPS
+
+    @property
+    def trial(self) -> bool:
+        """So few steps that distilling would take longer than they do."""
+        return (self.steps or math.inf) <= FEW_STEPS
 
     @property
     def seconds(self) -> float | None:

@@ -11,8 +11,13 @@ from sgm_jax.runtime.devices import everywhere, shared_out
 KEPT_INSTANCES = 4
 
 
-def compiled(function: Callable[..., Any], optimised: bool = True, **options: Any) -> Callable[..., Any]:
-    """For outermost calls only. Every device, on every host, gets the whole result."""
+def compiled(function: Callable[..., Any], optimised: bool | None = None, **options: Any) -> Callable[..., Any]:
+    """For outermost calls only. Every device, on every host, gets the whole result.
+
+    Code that isn't `optimised` compiles in half the time, and runs half as fast. None leaves it to JAX's own setting.
+    """
+    if optimised is None:
+        optimised = not jax.config.read("jax_disable_most_optimizations")
     # On a CPU, these take a third off the time to compile, and nothing off the speed of the result.
     quick = {"xla_backend_optimization_level": int(optimised), "xla_llvm_disable_expensive_passes": True}
     on_cpu = jax.default_backend() == "cpu"

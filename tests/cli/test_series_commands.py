@@ -46,9 +46,10 @@ def test_fit_holds_out_whole_entities(real):
 
 
 def test_sample_and_report(real):
-    run("sample model --n 40 --seed 0 --out new.csv")
+    # With as few meters as the real ones, chance alone would often upset the tariffs' shares.
+    run("sample model --n 200 --seed 0 --out new.csv")
     rows = pd.read_csv("new.csv")
-    assert rows.groupby("meter").size().tolist() == [DAYS] * 40 and not rows["meter"].isin(real["meter"]).any()
+    assert rows.groupby("meter").size().tolist() == [DAYS] * 200 and not rows["meter"].isin(real["meter"]).any()
     assert np.median(np.abs(rows["use"] - usual_use(rows))) < WEEKEND / 5
     printed = run(f"report real.csv new.csv {SERIES} --holdout held.csv --out report.html")
     assert "Fidelity: Close" in printed and "No copies found" in printed

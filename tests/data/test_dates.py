@@ -92,6 +92,7 @@ def test_a_fraction_of_zero_may_be_left_out():
     assert parsed(["2024-03-01 10:20:30 UTC", "2024-03-01 10:20:30.25 UTC"]).dt.microsecond.tolist() == [0, 250_000]
 
 
+@pytest.mark.usefixtures("adam_only")
 def test_samples_keep_the_form_of_text_dates():
     days = pd.date_range("1951", "1992", periods=200).normalize()
     frame = pd.DataFrame({"born": days.strftime("%d/%m/%y"), "seen": days[::-1].strftime("%Y-%m-%d 09:00:00 UTC")})

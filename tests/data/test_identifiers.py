@@ -309,3 +309,11 @@ def test_repeated_amounts_that_bunch_together_are_numbers():
 
 def test_versions_are_not_phone_numbers():
     assert form_of("column_3", ["10.0.19041.1", "10.0.22000.3", "6.1.7601.2", "10.0.18363.9"]).kind == "category"
+
+
+@pytest.mark.parametrize("form", ["Ward {}", "ward {}", "{} Hall", "Lane-{}", "Marina {}"])
+def test_a_lettered_list_is_no_list_of_people(form):
+    levels = np.array([form.format(letter) for letter in "ABCDEFGHIJKL"])
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"place": rng.choice(levels, 600), "x": rng.normal(size=600)})
+    assert describe_columns(frame, Hints())[0][0].type.kind == "category"

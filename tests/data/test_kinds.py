@@ -7,6 +7,7 @@ from sgm_jax.data.codec.describing import Hints, describe_columns
 from sgm_jax.data.identifiers.public_lists import is_public_list, names_a_quantity, names_a_thing
 from sgm_jax.data.time.axis import fit_time_axis
 from sgm_jax.data.time.timeline import fit_timeline
+from sgm_jax.series import TSGM, TSGMNetwork
 
 N = 400
 RNG = np.random.default_rng(0)
@@ -174,6 +175,7 @@ def test_a_rule_keeps_the_numbers_that_it_is_written_in():
     assert [column.type.kind for column in columns] == ["number", "number", "datetime", "datetime"]
 
 
+@pytest.mark.usefixtures("adam_only")
 def test_an_integer_date_can_be_given():
     frame = pd.DataFrame({"day": digits("%Y%m%d"), "at": SECONDS[::-1] * 1000 + 7, "y": RNG.normal(size=N)})
     model = sgm_jax.fit_table(frame, steps=1)
@@ -205,6 +207,7 @@ def test_a_series_time_runs_on_in_its_own_form(times, following):
     assert ahead.tolist() == following and ahead.dtype == frame["when"].dtype
 
 
+@pytest.mark.usefixtures("adam_only")
 def test_a_series_with_integer_dates_forecasts_samples_and_imputes():
     days = pd.date_range("2022-01-01", periods=120).strftime("%Y%m%d").astype(int)
     frame = pd.DataFrame({"date": days, "y": RNG.normal(size=120).round(1)})
@@ -215,9 +218,11 @@ def test_a_series_with_integer_dates_forecasts_samples_and_imputes():
     assert filled["date"].equals(frame["date"]) and filled["y"].notna().all()
 
 
+@pytest.mark.usefixtures("adam_only")
 def test_tsgm_takes_a_channel_of_codes_and_invents_none():
     frame = pd.DataFrame({"status_code": RNG.choice([200, 404, 500], 200), "y": RNG.normal(size=200)})
-    rows = sgm_jax.fit_series(frame, window=4, recipe="tsgm", steps=1).sample(20, seed=0)
+    recipe = TSGM(4, network=TSGMNetwork(4, 4, 1, 4, 4, 1, 8, 0))
+    rows = sgm_jax.fit_series(frame, recipe=recipe, steps=1).sample(20, seed=0)
     assert set(rows["status_code"]) <= {200, 404, 500}
 
 

@@ -4,6 +4,8 @@ import re
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 import sgm_jax
 
 ROOT = Path(__file__).parents[2]
@@ -14,6 +16,7 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
 
 
+@pytest.mark.usefixtures("adam_only")
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("fit_table", "fit_series"):

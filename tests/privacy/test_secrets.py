@@ -76,6 +76,7 @@ FITS = {
 
 
 @pytest.mark.parametrize("recipe", FITS)
+@pytest.mark.usefixtures("adam_only")
 def test_no_secret_is_saved_or_sampled(recipe, tmp_path):
     frame, _ = with_secrets(2)
     model = FITS[recipe](frame)

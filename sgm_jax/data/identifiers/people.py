@@ -19,13 +19,14 @@ _FAMILY_ENDING = re.compile(
 )
 _EAST_ASIAN = re.compile("[\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")
 _NOT_IN_NAMES = re.compile(r"[\d&%$=<>:+|/]")
+_LONE_LETTER = re.compile(r"^[^\W\d_][ -]+|[ -]+[^\W\d_]$")
 _ENDINGS = ("s", "d", "ed", "ing", "ly")
-_MOST_WORDS = 8
+_MOST_WORDS, _FEWEST_LETTERS = 8, 3
 
 
 def name_share(cells: Sequence[str]) -> float:
     """From 0 to 1. A cell that could be a name or something else, as Rose and Austin could, counts for neither."""
-    scores = [_name_score(cell) for cell in cells]
+    scores = _name_scores(cells)
     decided = [score for score in scores if score is not None]
     # A few names among many doubtful cells prove little.
     return sum(decided) / max(len(decided), 0.6 * len(cells), 1)
@@ -33,7 +34,8 @@ def name_share(cells: Sequence[str]) -> float:
 
 def full_name_share(cells: Sequence[str]) -> float:
     """Like `name_share`, counting only cells of several words."""
-    return sum(_name_score(cell) or 0 for cell in cells if len(split_words(cell)) > 1) / max(1, len(cells))
+    scores = _name_scores([cell for cell in cells if len(split_words(cell)) > 1])
+    return sum(score or 0 for score in scores) / max(1, len(cells))
 
 
 def embedded_name_share(cells: Sequence[str]) -> float:
@@ -96,6 +98,13 @@ def _are_given_and_family(one: str, other: str) -> bool:
     """In either order."""
     given, family = lexicon.given_names(), lexicon.family_names()
     return (one in given and other in family) or (one in family and other in given)
+
+
+def _name_scores(cells: Sequence[str]) -> list[float | None]:
+    """Ward A, Ward B and Ward C are a lettered list, though any one of them could be a name and an initial."""
+    stems = {_LONE_LETTER.sub("", cell) for cell in cells}
+    is_lettered_list = len(stems) == 1 and len(set(cells)) >= _FEWEST_LETTERS
+    return [0 if is_lettered_list else _name_score(cell) for cell in cells]
 
 
 def _name_score(cell: str) -> float | None:

@@ -62,10 +62,11 @@ def fit_fast_series(config: FastSeries, data: EncodedSeries, key: Array, monitor
     model = untrained_model(config, data)
     jobs = series_jobs(model, data)
     trained = train_jobs({"recursion": jobs.recursion, **jobs.first_row}, config.train.seconds, subkey(key, 0), monitor)
+    distils = config.distil and not config.train.trial
 
     def finish_first_row() -> Weights:
         weights: Weights = {network: trained[network] for network in jobs.first_row}
-        if not config.distil or "numbers" not in weights:
+        if not distils or "numbers" not in weights:
             return weights
         examples, split = jobs.first_row["numbers"].data
         rows = generator_from(key).choice(split.examples, DISTILLED_ROWS)
@@ -73,7 +74,7 @@ def fit_fast_series(config: FastSeries, data: EncodedSeries, key: Array, monitor
 
     def finish_recursion() -> Weights:
         weights, (examples, split) = trained["recursion"], jobs.recursion.data
-        if config.distil:
+        if distils:
             weights = distil_recursion(model.recursion, weights, examples, split, config.train, subkey(key, 2))
         if not config.train.brief:
             weights = calibrate(model.rollout, weights, examples.sequences, split.examples, subkey(key, 3), monitor)

@@ -179,5 +179,8 @@ def _random_lookahead(key: Array, shape: tuple[int, ...], share: float) -> Bool[
     kind /= share
     like_gaps, like_a_scenario = kind < 0.6, (kind > 0.45) & (kind < 1)
     whole_rows = jax.random.uniform(jax.random.fold_in(key, 1), (windows, steps, 1)) < 0.05 + row_rate**2
-    whole_channels = jax.random.uniform(jax.random.fold_in(key, 2), (windows, 1, channels)) < 0.2 + 0.7 * channel_rate
+    chances = jax.random.uniform(jax.random.fold_in(key, 2), (windows, 1, channels))
+    # A scenario with none of the channels, or with all, would teach nothing of how one steers another.
+    first, last = chances.min(-1, keepdims=True), chances.max(-1, keepdims=True)
+    whole_channels = ((chances < 0.2 + 0.7 * channel_rate) | (chances == first)) & (chances < last)
     return (whole_rows & like_gaps) | (whole_channels & like_a_scenario)

@@ -35,7 +35,7 @@ def fit_fast_table(
 ) -> FastTableModel:
     model, rows, jobs = table_jobs(config, codec, table, owners, generator_from(key))
     weights = train_jobs(jobs, config.train.seconds, subkey(key, 0), monitor)
-    if config.distil:
+    if config.distil and not config.train.trial:
         tokens = rows.tokens[generator_from(key).integers(len(rows.tokens), size=DISTILLED_ROWS)]
         weights = distil(model, weights, subkey(key, 1), tokens, no_context(DISTILLED_ROWS))
     fitted = FastTableModel(weights, codec, config, model.architecture)

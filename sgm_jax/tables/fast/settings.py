@@ -36,7 +36,7 @@ class Priors(Checked):
     """On its hidden layer."""
     embedding_ridge: NonNegativeFloat = 25.0
     """On the denoiser's token vectors."""
-    halving_effect: PositiveFloat = 0.05
+    halving_effect: PositiveFloat = 0.01
     """That is halved for a token whose squared effects on the numbers' z add up to this."""
 
     def per_owner(self, tokens: int, owners: int) -> "Priors":
