@@ -59,7 +59,11 @@ class TableModel(StoredModel, ABC):
         for chunk in even_chunks(count, CHUNK_ROWS):
             chunk_key = subkey(key, chunk.start)
             turns = np.array(chunk, int) % (1 if given_rows is None else len(given_rows))
-            values = self.draw_values(chunk_key, len(chunk), take_observed(observed, turns), complete)
+            given_cells = take_observed(observed, turns)
+            if complete:
+                values = self.draw_complete(chunk_key, len(chunk), given_cells)
+            else:
+                values = self.draw_values(chunk_key, len(chunk), given_cells, complete=False)
             require_rules_kept(self.codec, values)
             frame = self.codec.decode(values, generator_from(chunk_key), chunk.start, count)
             if given_rows is not None:
@@ -80,6 +84,9 @@ class TableModel(StoredModel, ABC):
         """The recipe's draws, with every constraint enforced."""
         observed = observed and propagate(self.codec, observed)
         return enforce(self.codec, self.draw_allowed(key, count, observed, complete), observed)
+
+    def draw_complete(self, key: Array, count: int, observed: ObservedColumns | None) -> ColumnValues:
+        return self.draw_values(key, count, observed, complete=True)
 
     def draw_allowed(self, key: Array, count: int, observed: ObservedColumns | None, complete: bool) -> Tokenised:
         """The recipe's draws, with those that break anything drawn again."""

@@ -29,10 +29,15 @@ def residents(seed, count=2500):
 
 
 @pytest.fixture(scope="module")
-def rows(tmp_path_factory):
+def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("boundaries") / "model"
     sgm_jax.fit_table(residents(0), steps=400).save(folder)
-    return sgm_jax.load(folder).sample(4000, seed=0)
+    return sgm_jax.load(folder)
+
+
+@pytest.fixture(scope="module")
+def rows(model):
+    return model.sample(4000, seed=0)
 
 
 def test_points_lie_in_their_ward(rows):
@@ -42,6 +47,12 @@ def test_points_lie_in_their_ward(rows):
 def test_bands_and_blanks_follow_their_number(rows):
     assert (rows["band"] != band(rows)).mean() < 0.02
     assert (rows["pay"].isna() == (rows["age"] < 16)).all()
+
+
+def test_complete_rows_keep_a_group_that_always_has_a_gap(model, rows):
+    complete = model.sample(4000, seed=0, complete=True)
+    assert complete["pay"].notna().all() and (rows["age"] < 16).mean() > 0.1
+    pd.testing.assert_frame_equal(complete.drop(columns="pay"), rows.drop(columns="pay"))
 
 
 def test_the_report_names_what_is_broken():

@@ -16,7 +16,7 @@ from sgm_jax.rows.imputation import best_of_draws, draws_needed, filled_frames
 from sgm_jax.rows.model import RowModel
 from sgm_jax.rows.sampling import RowSampler, no_context
 from sgm_jax.rows.settings import Architecture
-from sgm_jax.runtime.keys import generator_from, key_from
+from sgm_jax.runtime.keys import generator_from, key_from, subkey
 from sgm_jax.tables.fast.imputer import Imputer
 from sgm_jax.tables.fast.settings import FastTable
 from sgm_jax.tables.model import TableModel
@@ -50,6 +50,21 @@ class FastTableModel(TableModel):
             return self.rows.draw(self.weights, key, no_context(count), complete=complete)
         tokenised, forbidden = self.codec.tokenise_observed(observed), forbidden_tokens(self.codec, observed)
         return self.rows.draw(self.weights, key, no_context(count), tokenised, forbidden, complete)
+
+    def draw_complete(self, key: Array, count: int, observed: ObservedColumns | None) -> ColumnValues:
+        """Ordinary rows with their gaps imputed. Forbidding gaps would favour the groups that seldom have any."""
+        values = ColumnValues([np.array(cells) for cells in self.draw_values(key, count, observed, complete=False)])
+
+        def replace_rows(turn: int, mask: np.ndarray, kept: ObservedColumns | None) -> None:
+            rows = np.flatnonzero(mask)
+            drawn = self.draw_values(subkey(key, 1, turn), len(rows), take_observed(kept, rows), complete=True)
+            for cells, new_cells in zip(values, drawn, strict=True):
+                cells[rows] = new_cells
+
+        replace_rows(0, np.isnan(np.array(values)).any(0), ObservedColumns(values))
+        # A rule may demand the gap, and then only another row will do.
+        replace_rows(1, np.zeros(count) + sum(rule.broken(values) for rule in self.codec.checks), observed)
+        return values
 
     def impute(  # type: ignore[override]
         self, frame: pd.DataFrame, *, seed: int | None = None, draws: int | None = None, best: bool = False
