@@ -9,7 +9,6 @@ Its weights have these names, and each may be absent:
     chain             the token chain, which takes the predictor's place where there is nothing to condition on
     numbers           the denoiser
     distilled_steps   maps that stand in for the sampler (`distillation`)
-    quantile_maps     a last correction of each number's z (`tables.fast.calibration`)
     noise             a mean above a log scale for the noise that each number starts from (`series.fast.calibration`)
 """
 
@@ -165,12 +164,7 @@ class RowModel:
             active = self.encoding.holds_number(tokens) & jnp.isnan(z)
             conditioning = self._conditioning(weights["numbers"], tokens, context, active, baseline)
             residuals = self._solve(weights, sampler, solver_key, conditioning, jax.random.normal(noise_key, z.shape))
-            drawn = baseline.z(residuals)
-            if "quantile_maps" in weights:
-                drawn = jax.vmap(jnp.interp, in_axes=(1, 0, 0), out_axes=1)(
-                    drawn, *weights["quantile_maps"].swapaxes(0, 1)
-                )
-            z = jnp.where(jnp.isnan(z), drawn, z)
+            z = jnp.where(jnp.isnan(z), baseline.z(residuals), z)
         return Rows(tokens, z)
 
     def log_prob(

@@ -19,8 +19,6 @@ from sgm_jax.runtime.devices import scaled_for_device
 from sgm_jax.runtime.keys import key_from
 
 SCORING_BATCH = 128
-FITTED_UNOBSERVED = "distilled_steps", "quantile_maps"
-"""The weights that hold only where no number is observed."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,8 @@ class RowSampler:
             rows = encoding.encode(observed).middles()
             conditions = rows, encoding.token_mask(forbidden or {}, count)
             if not np.isnan(rows.z).all():
-                weights = {name: params for name, params in weights.items() if name not in FITTED_UNOBSERVED}
+                # The distilled steps were fitted with no number observed.
+                weights = {name: params for name, params in weights.items() if name != "distilled_steps"}
 
         sample = self._sample_complete if complete and encoding.missing_mask().any() else self._sample
 

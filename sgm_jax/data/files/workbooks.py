@@ -112,7 +112,7 @@ def write_workbook(frames: Iterable[pd.DataFrame], file: Path) -> None:
                     sheet.write(row, place, cell, styles.get(type(cell)))
         rows += len(frame)
     book.close()
-    file.write_bytes(packed.getbuffer())
+    file.write_bytes(packed.getvalue())
 
 
 def _write_text(sheet: Any, row: int, place: int, text: str, name: Any) -> None:

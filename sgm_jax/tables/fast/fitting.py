@@ -17,7 +17,7 @@ from sgm_jax.rows.fitting import DISTILLED_ROWS, Examples, distil, row_jobs, siz
 from sgm_jax.rows.model import RowModel
 from sgm_jax.rows.sampling import no_context
 from sgm_jax.runtime.keys import generator_from, subkey
-from sgm_jax.tables.fast.calibration import calibrate_marginals
+from sgm_jax.tables.fast.calibration import calibrate_tokens
 from sgm_jax.tables.fast.chain import chain_job, with_chain
 from sgm_jax.tables.fast.imputer import Imputer
 from sgm_jax.tables.fast.model import FastTableModel
@@ -39,7 +39,7 @@ def fit_fast_table(
         tokens = rows.tokens[generator_from(key).integers(len(rows.tokens), size=DISTILLED_ROWS)]
         weights = distil(model, weights, subkey(key, 1), tokens, no_context(DISTILLED_ROWS))
     fitted = FastTableModel(weights, codec, config, model.architecture)
-    return fitted if config.train.brief else calibrate_marginals(fitted, subkey(key, 3))
+    return fitted if config.train.brief else calibrate_tokens(fitted, subkey(key, 3))
 
 
 def table_jobs(

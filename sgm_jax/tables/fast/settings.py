@@ -9,7 +9,7 @@ from sgm_jax.rows.settings import RowNetwork, RowTraining
 from sgm_jax.runtime.settings import Checked
 from sgm_jax.training import Optimiser
 
-USUAL_TOKENS_PER_OWNER = 0.04
+USUAL_TOKENS_PER_OWNER = 1 / 30
 
 
 @dataclass(frozen=True)
