@@ -126,3 +126,11 @@ def test_the_pairs_that_single_owners_hold_are_not_given_away_by_those_that_nobo
     )
     frame = people.loc[people.index.repeat(40)].reset_index(drop=True).assign(fee=rng.gamma(3, 9, 4000).round(2))
     assert not fit_codec(frame).codec.exclusions
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_counts_that_are_never_filled_together_give_no_product():
+    rng = np.random.default_rng(0)
+    counts = rng.integers(1, 3, (3000, 3)) * np.eye(3, dtype=int)[rng.choice(3, 3000, p=[0.1, 0.1, 0.8])]
+    codec = fit_codec(pd.DataFrame(counts, columns=list("abc")).assign(x=rng.normal(size=3000))).codec
+    assert all(column.formula.operation != "product" for column in codec.columns)

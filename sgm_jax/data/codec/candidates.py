@@ -116,6 +116,8 @@ def _with_round_scale(target: Target, formula: Formula, numbers: Mapping[int, np
     with np.errstate(all="ignore"):
         ratios = target.cells / products
     usable = np.isfinite(ratios)
+    if not usable.any():
+        return formula
     # Rounding disturbs the largest cells least.
     scale = np.median(ratios[usable & (np.abs(target.cells) >= np.median(np.abs(target.cells[usable])))])
     scales = np.array([float(f"{scale:.{digits}g}") for digits in range(1, 12)])
